@@ -1,0 +1,81 @@
+"""The exception tree. Every message names the cause and, where there is one, the remedy."""
+
+from typing import ClassVar
+
+
+class NormtraceError(Exception):
+    """Root of every error that normtrace raises. `code` is stable, and is also used over HTTP."""
+
+    code: ClassVar[str] = "normtrace_error"
+
+    def __init__(self, cause: str, row: int | tuple[int, ...] | None = None) -> None:
+        super().__init__(cause, row)
+        self.cause = cause
+        self.row = row
+
+    def __str__(self) -> str:
+        return self.cause if self.row is None else f"row {self.row}: {self.cause}"
+
+
+class InputError(NormtraceError, ValueError):
+    """The question cannot be answered as it was asked."""
+
+    code = "invalid_input"
+
+
+class InvalidLossesError(InputError):
+    code = "invalid_losses"
+
+
+class InvalidWeightsError(InputError):
+    code = "invalid_weights"
+
+
+class InvalidParameterError(InputError):
+    code = "invalid_parameter"
+
+
+class UnknownDivergenceError(InputError):
+    code = "unknown_divergence"
+
+
+class InvalidDivergenceError(InputError):
+    """A caller's own generator is not strictly convex, or its derivatives do not match it."""
+
+    code = "invalid_divergence"
+
+
+class OutsideCurveError(InputError):
+    code = "outside_curve"
+
+
+class UnreachableTargetError(InputError):
+    code = "unreachable_target"
+
+
+class NotInvertibleError(InputError):
+    code = "not_invertible"
+
+
+class NoSolutionError(InputError):
+    """Every distribution has an infinite objective."""
+
+    code = "no_solution"
+
+
+class PastPoleError(InputError):
+    """A new loss is so low that the posterior has no density there."""
+
+    code = "past_pole"
+
+
+class PrecisionError(InputError):
+    """The answer exists, but float64 cannot hold it."""
+
+    code = "beyond_precision"
+
+
+class StaleSketchError(NormtraceError):
+    """Stored sketch bytes are damaged or of another version: sketch the samples again."""
+
+    code = "stale_sketch"
