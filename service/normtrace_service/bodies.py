@@ -1,0 +1,80 @@
+"""Library results as reply bodies, for the routes and the command line alike.
+
+`schemas.replies` describes these bodies. They are built as plain dictionaries of arrays because
+that is many times faster than building models, and needs no web framework.
+"""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import ArrayLike, NDArray
+
+import normtrace as nt
+from normtrace.errors import PrecisionError
+
+Body = dict[str, Any]
+
+
+def encode(body: Body) -> bytes:
+    """JSON, with numbers that are not finite as null: see `finite` for where that is wrong."""
+    return orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY, default=np.ndarray.tolist)
+
+
+def finite(name: str, numbers: ArrayLike) -> ArrayLike:
+    """Guard a field in which null has no meaning, so that an overflow cannot pass for one."""
+    if not np.isfinite(numbers).all():
+        raise PrecisionError(f"`{name}` is not a finite float64; rescale the input")
+    return numbers
+
+
+def curve_body(dataset: str, curve: nt.Curve, points: nt.Solution, *, cached: bool = False) -> Body:
+    """The reply of /v1/curve, where `points` is `curve.at(lambdas)`."""
+    assert points.diagnostics is not None
+    return {
+        **heading(dataset, points),
+        "lambdas": points.lam,
+        **{name: getattr(points, name) for name in (*nt.FIELDS, "standard_error")},
+        "lambda_star": curve.lambda_star,
+        "cached": cached,
+        "diagnostics": asdict(points.diagnostics),
+    }
+
+
+def solution_body(dataset: str | None, solution: nt.Solution) -> Body:
+    """The reply of /v1/calibrate, and the start of every other reply at a single λ."""
+    return {**heading(dataset, solution), **solution.to_dict()}
+
+
+def bounds_body(dataset: str | None, bounds: nt.RiskBounds) -> Body:
+    """The reply of /v1/bounds."""
+    return {
+        "dataset": dataset,
+        **_generator(bounds.lower),
+        "radius": finite("radius", bounds.radius),
+        "lower": bounds.lower.to_dict(),
+        "upper": bounds.upper.to_dict(),
+    }
+
+
+def heading(dataset: str | None, solution: nt.Solution) -> Body:
+    return {"dataset": dataset, **_generator(solution), "sense": solution.sense}
+
+
+def distribution(probabilities: NDArray[np.float64], top_k: int | None) -> Body:
+    """Every probability, or the `top_k` largest with their indices; ties go to the lower index."""
+    if top_k is None:
+        return {"probabilities": probabilities}
+    rank = max(len(probabilities) - top_k, 0)
+    least_kept = np.partition(probabilities, rank)[rank]
+    above = np.flatnonzero(probabilities > least_kept)
+    tied = np.flatnonzero(probabilities == least_kept)[: top_k - len(above)]
+    indices = np.concatenate([above[np.argsort(-probabilities[above], kind="stable")], tied])
+    return {"probabilities": probabilities[indices], "indices": indices}
+
+
+def _generator(solution: nt.Solution) -> Body:
+    return {"divergence": solution.divergence.name, "alpha": solution.divergence.alpha}
