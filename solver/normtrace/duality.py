@@ -1,0 +1,48 @@
+"""The paper's dual problem, whose minimiser is N."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from normtrace import checks, divergences
+from normtrace.checks import Sense
+from normtrace.divergences import DivergenceLike, Generator
+from normtrace.errors import InvalidParameterError
+from normtrace.kernels.records import Floats
+from normtrace.problems import LossesLike, pose
+
+
+def dual_objective(
+    losses: LossesLike,
+    divergence: DivergenceLike,
+    lam: ArrayLike,
+    beta: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    sense: Sense = "min",
+    axis: int | None = None,
+) -> Any:
+    """β + λ Σ q f*(−(β + L)/λ), the paper's Eq. 12; its Eq. 13 omits the f*.
+
+    It is least at β = N(λ), where it is minus the objective, and +∞ past the pole. With
+    sense="max" it is that of −L. `lam` and `beta` broadcast together, and to the rows.
+    """
+    generator, lams = divergences.divergence(divergence), checks.as_lambdas(lam)
+    betas = checks.as_floats(beta, "beta")
+    checks.require(betas, np.isfinite(betas), "beta", "finite")
+    problem = pose(losses, generator, weights, sense, axis, solves=0, copy=False)
+    problem.points(problem.broadcast(np.ones(()), "lam"))  # checks the samples
+    try:
+        lams, betas = np.broadcast_arrays(problem.broadcast(lams, "lam"), betas)
+    except ValueError as cause:
+        raise InvalidParameterError(f"beta must broadcast with lam and the rows: {cause}") from None
+    means = problem.average(partial(_conjugate, generator), lams, betas)
+    values = betas + lams * means.reshape(lams.shape)
+    return values if values.ndim else float(values)
+
+
+def _conjugate(generator: Generator, losses: Floats, lam: float, beta: float) -> Floats:
+    with np.errstate(over="ignore"):
+        return generator.conjugate(-(beta + losses) / lam)  # type: ignore[no-any-return]

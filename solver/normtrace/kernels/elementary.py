@@ -1,0 +1,79 @@
+"""exp and log as branch-free polynomials, good to an ulp or two.
+
+A call into the C library stops a loop from vectorising and costs ten times as much. Each function
+also carries x − 1 beside x, because at large λ all the information is in that difference.
+"""
+
+import math
+
+import numpy as np
+
+from normtrace.kernels.jit import formula
+from normtrace.kernels.records import Floats
+
+_LOG2_HIGH = 6.93147180369123816490e-01  # ends in zero bits, so that k·high is exact
+_LOG2_LOW = 1.90821492927058770002e-10
+_LOG2_E = 1 / math.log(2)
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+_ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
+_SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_EXP_SERIES = np.array([1 / math.factorial(k) for k in range(2, 14)])
+_ATANH_SERIES = np.array([2 / k for k in range(3, 23, 2)])
+
+
+@formula
+def bits_of(x: float) -> int:
+    return np.float64(x).view(np.int64)  # type: ignore[return-value]
+
+
+@formula
+def from_bits(bits: int) -> float:
+    return np.int64(bits).view(np.float64)
+
+
+@formula
+def polynomial(x: float, coefficients: Floats) -> float:
+    """An even number of coefficients, lowest first. Two Horner chains halve the latency."""
+    square, last = x * x, len(coefficients) - 1
+    even: float = coefficients[last - 1]
+    odd: float = coefficients[last]
+    for pair in range(1, len(coefficients) // 2):
+        even = even * square + coefficients[last - 2 * pair - 1]
+        odd = odd * square + coefficients[last - 2 * pair]
+    return even + x * odd
+
+
+@formula
+def exp_pair(z: float) -> tuple[float, float]:
+    """exp(z) and exp(z) − 1. What would be subnormal is 0."""
+    rounded = z * _LOG2_E + _ROUNDER
+    k = rounded - _ROUNDER
+    r = (z - k * _LOG2_HIGH) - k * _LOG2_LOW
+    growth = r + r * r * polynomial(r, _EXP_SERIES)
+    scale = from_bits((bits_of(rounded) + 1023) << 52)
+    value, less_one = scale + scale * growth, (scale - 1) + scale * growth
+    if z < -708:
+        value, less_one = 0.0, -1.0
+    if z > 709.4:
+        value, less_one = np.inf, np.inf
+    return value, less_one
+
+
+@formula
+def log_pair(x: float, less_one: float) -> float:
+    """log(x) for a positive, finite x, given x − 1 as well."""
+    bits = bits_of(x)
+    exponent = (bits - _SQRT_HALF_BITS) >> 52
+    f = less_one if exponent == 0 else from_bits(bits - (exponent << 52)) - 1
+    k = from_bits(exponent + _ROUNDER_BITS) - _ROUNDER
+    s = f / (2 + f)
+    rest = s * s * polynomial(s * s, _ATANH_SERIES)
+    return k * _LOG2_HIGH + (f - (s * (f - rest) - k * _LOG2_LOW))
+
+
+@formula
+def log1p(x: float) -> float:
+    """log(1 + x), with −∞ at and below −1."""
+    if x <= -1:
+        return -np.inf
+    return log_pair(1 + x, x) if x < np.inf else x

@@ -1,0 +1,259 @@
+"""Small problems, each solved from start to end while its samples are in the cache."""
+
+import math
+
+import numpy as np
+
+from normtrace.kernels.elementary import bits_of, exp_pair, from_bits, log1p
+from normtrace.kernels.generators import describe_pivot
+from normtrace.kernels.integrals import add_block, clear_sums, load_losses, load_weights
+from normtrace.kernels.jit import formula, kernel, routine, summation
+from normtrace.kernels.records import (
+    ALPHA,
+    FAILED,
+    INVALID,
+    PENDING,
+    SOLVED,
+    WIDTH,
+    Floats,
+    Ints,
+    Points,
+    Record,
+)
+from normtrace.kernels.root import EXACT, MAX_RESIDUAL, advance, begin, step
+
+_LOSS, _Q, _P = range(3)  # the rows of `work`
+_RUN = 4096
+_MAGNITUDE = (1 << 63) - 1
+
+
+@formula
+def _ordered(bits: int) -> int:
+    """Its own inverse: maps floats to integers in the same order, whose minimum vectorises."""
+    return bits ^ ((bits >> 63) & _MAGNITUDE)
+
+
+@routine
+def _extremes(values: Floats, weights: Floats, sign: float) -> tuple[float, float, float]:
+    """The least and greatest finite loss that has weight, and the greatest weight.
+
+    The least is not finite if the row is invalid.
+    """
+    least, greatest = _ordered(bits_of(np.inf)), _ordered(bits_of(-np.inf))
+    heaviest = faults = 0
+    for i in range(len(values)):
+        x, weight = sign * values[i], weights[i] if len(weights) else 1.0
+        faults += (x != x) | (not 0 <= weight < np.inf)
+        key = _ordered(bits_of(x))
+        least = min(least, key if weight > 0 else _MAGNITUDE)
+        greatest = max(greatest, key if (weight > 0) & (x < np.inf) else -_MAGNITUDE)
+        heaviest = max(heaviest, bits_of(weight))
+    low, high = from_bits(_ordered(least)), from_bits(_ordered(greatest))
+    return np.nan if faults or high - low == np.inf else low, high, from_bits(heaviest)
+
+
+@summation
+def _weigh(point: Record, values: Floats, weights: Floats, sign: float, cutoff: float) -> float:
+    """Splits the weight by ℓ = 0, 0 < ℓ < cutoff and the rest. Returns the total."""
+    least, at_least, other, masked, square = point.least, 0.0, 0.0, 0.0, 0.0
+    for start in range(0, len(values), _RUN):  # in runs, or equal weights all round the same way
+        run, run_weights = values[start : start + _RUN], weights[start:]
+        first = second = third = 0.0
+        for i in range(len(run)):
+            loss, weight = _shifted(run[i], sign, least), run_weights[i] if len(weights) else 1.0
+            first += weight if loss == 0 else 0.0
+            second += weight if (loss > 0) & (loss < cutoff) else 0.0
+            third += weight if loss >= cutoff else 0.0
+            square += weight * weight if loss >= cutoff else 0.0
+        at_least, other, masked = at_least + first, other + second, masked + third
+    total = at_least + other + masked
+    point.least_weight, point.other_weight = at_least / total, other / total
+    point.masked_weight, point.masked_square = masked / total, square / total / total
+    return total
+
+
+@formula
+def _shifted(value: float, sign: float, least: float) -> float:
+    return sign * value - least
+
+
+@summation
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@routine
+def _gather(
+    point: Record,
+    values: Floats,
+    weights: Floats,
+    sign: float,
+    prune: bool,
+    work: Floats,
+    origins: Ints,
+) -> int:
+    """States the row's problem in `point` and packs its samples into `work`. Returns how many.
+
+    With `prune`, samples that are clipped whatever the others are count as masked.
+    """
+    least, greatest, heaviest = _extremes(values, weights, sign)
+    if not math.isfinite(least):
+        point.status = INVALID
+        return 0
+    point.least, point.spread = least + 0.0, greatest - least
+    scaled = work[_P, : len(weights)]
+    for i in range(len(weights)):
+        scaled[i] = weights[i] / heaviest  # so that no sum overflows
+
+    cutoff = np.inf
+    if prune and point.family == ALPHA and point.power > 0:
+        most = float(len(values))
+        if len(weights):
+            _weigh(point, values, scaled, sign, cutoff)
+            most = 1 / point.least_weight
+        reach = exp_pair(point.power * log1p(most - 1))[0] / point.power
+        cutoff = point.scale * point.lam * reach * (1 + 1e-9)
+    unit = 1 / _weigh(point, values, scaled, sign, cutoff)
+    if point.masked_weight and point.empty_cost == np.inf:
+        point.status = INVALID
+        return 0
+
+    losses, q, count = work[_LOSS], work[_Q], np.uint64(0)
+    if not len(weights) and not point.masked_weight:
+        for i in range(len(values)):
+            losses[i], q[i], origins[i] = _shifted(values[i], sign, least), unit, i
+        count = np.uint64(len(values))
+    else:
+        for i in range(len(values)):
+            origins[count] = i
+            kept = _shifted(values[i], sign, least) < cutoff
+            count += np.uint64(kept & (scaled[i] > 0) if len(weights) else kept)
+        for k in range(count):
+            i = origins[k]
+            losses[k] = _shifted(values[i], sign, least)
+            q[k] = unit * scaled[i] if len(weights) else unit
+    point.mean = _dot(losses[:count], q) / (point.least_weight + point.other_weight)
+    point.status = PENDING
+    return int(np.int64(count))
+
+
+@routine
+def _evaluate(point: Record, block: Record, work: Floats, count: int) -> None:
+    describe_pivot(point)
+    clear_sums(point)
+    for start in range(0, count, WIDTH):
+        size = min(WIDTH, count - start)
+        load_losses(point, block, work[_LOSS, start : start + size], 1.0, 0.0)
+        load_weights(block, work[_Q], work[_Q, :0], 1.0, start, size)
+        add_block(point, block, size)
+        densities = work[_P, start:]
+        for i in range(size):
+            densities[i] = block.p[i]
+
+
+@kernel
+def solve_rows(
+    points: Points,
+    blocks: Points,
+    values: Floats,
+    weights: Floats,
+    sign: float,
+    solve: bool,
+    work: Floats,
+    origins: Ints,
+) -> int:
+    """States each pending point's problem from its row, and solves it if asked to.
+
+    `weights` has one row or a row each, with no columns if all are equal. Returns the first point
+    whose row is invalid, or −1.
+    """
+    for index, point in enumerate(points):
+        if point.status != PENDING:
+            continue
+        row_weights = weights[point.row if len(weights) > 1 else 0]
+        count = _gather(point, values[point.row], row_weights, sign, False, work, origins)
+        if solve and count:
+            begin(point)
+            while point.status == PENDING:
+                _evaluate(point, blocks[0], work, count)
+                advance(point, EXACT)
+        if point.status == INVALID:
+            return index
+    return -1
+
+
+@summation
+def _active_moments(losses: Floats, q: Floats, threshold: float) -> tuple[float, float, float, int]:
+    weight = first = second = 0.0
+    active = 0
+    for i in range(len(losses)):
+        own = q[i] if losses[i] < threshold else 0.0
+        weight += own
+        first += own * losses[i]
+        second += own * losses[i] * losses[i]
+        active += losses[i] < threshold
+    return weight, first, second, active
+
+
+@routine
+def _algebraic_start(point: Record, losses: Floats, q: Floats) -> float:
+    """y for α = 2 and 1.5, where the mass is linear or quadratic in the threshold.
+
+    Each round solves that on the samples below the last threshold. This is only where the search
+    starts: it is checked like any other guess.
+    """
+    length = point.scale * point.lam / point.power  # p^a = (threshold − ℓ) / length
+    threshold, before = np.inf, -1
+    for _ in range(30):
+        weight, first, second, active = _active_moments(losses, q, threshold)
+        if active == before:
+            break
+        before, mean = active, first / weight
+        if point.power == 1:
+            threshold = mean + length / weight
+        else:
+            room = (length * length - second) / weight + mean * mean
+            threshold = mean + math.sqrt(max(room, 0.0))
+    return log1p(threshold / length - 1) / float(point.power)
+
+
+@kernel
+def posterior_rows(
+    points: Points,
+    blocks: Points,
+    values: Floats,
+    weights: Floats,
+    sign: float,
+    lams: Floats,
+    work: Floats,
+    origins: Ints,
+    out: Floats,
+) -> int:
+    """The probabilities of each row, into `out`, which holds zeros. One point serves all rows.
+
+    Returns the first row that is invalid or failed, or −1.
+    """
+    point: Record = points[0]
+    for row in range(len(out)):
+        point.lam = lams[row if len(lams) > 1 else 0]
+        row_values = values[row if len(values) > 1 else 0]
+        row_weights = weights[row if len(weights) > 1 else 0]
+        count = _gather(point, row_values, row_weights, sign, True, work, origins)
+        if not count:
+            return row
+        point.y = np.nan
+        if point.family == ALPHA and (point.power == 1 or point.power == 0.5):
+            point.y = _algebraic_start(point, work[_LOSS, :count], work[_Q])
+        begin(point)
+        while point.status == PENDING:
+            _evaluate(point, blocks[0], work, count)
+            step(point, EXACT)
+        if point.status != SOLVED or not abs(point.excess) <= MAX_RESIDUAL:
+            point.status = FAILED
+            return row
+        for k in range(count):
+            out[row, np.uint64(origins[k])] = work[_Q, k] * work[_P, k]
+    return -1

@@ -1,0 +1,178 @@
+"""Sums for clipped generators in O(log n), over sorted losses under a binary tree of panels.
+
+A run of samples is taken as one panel when it is no wider than its distance from both ℓ = 0 and
+the threshold. The integrands' singularities lie there or beyond, so the error is below 5.8^−PANEL
+of the run's share. Only the leaves beside those two places are summed sample by sample.
+"""
+
+from normtrace.kernels.chebyshev import ANALYSIS, POSITIONS
+from normtrace.kernels.generators import describe_pivot
+from normtrace.kernels.integrals import (
+    add_block,
+    clear_sums,
+    distance_of,
+    load_losses,
+    load_weights,
+)
+from normtrace.kernels.jit import formula, kernel, routine, summation
+from normtrace.kernels.records import EPS, PANEL, WIDTH, Floats, Points, Record
+
+LEAF = WIDTH
+TOTAL = PANEL  # a run's row holds its node weights, then their exact sum
+
+
+@formula
+def _run(leaf: int, level: int) -> int:
+    """The row of the 2^level leaves from `leaf` on."""
+    return 2 * leaf + (1 << level) - 1
+
+
+@formula
+def _right_end(losses: Floats, leaf: int, level: int) -> float:
+    return float(losses[min((leaf + (1 << level)) * LEAF, len(losses)) - 1])
+
+
+@summation
+def _condense(block: Record, count: int, out: Floats) -> float:
+    """Node weights for the weights block.q at block.d in [−1, 1]. Returns their sum."""
+    moments, x, even, odd = block.cost, block.d, block.q, block.q2
+    first = second = 0.0
+    for i in range(count):
+        odd[i] = even[i] * x[i]
+        first += even[i]
+        second += odd[i]
+    moments[0], moments[1] = first, second
+    for degree in range(2, PANEL, 2):
+        first = second = 0.0
+        for i in range(count):
+            even[i] = 2 * x[i] * odd[i] - even[i]
+            odd[i] = 2 * x[i] * even[i] - odd[i]
+            first += even[i]
+            second += odd[i]
+        moments[degree], moments[degree + 1] = first, second
+    for node in range(PANEL):
+        weight = 0.0
+        for degree in range(PANEL):
+            weight += moments[degree] * ANALYSIS[degree, node]
+        out[node] = weight
+    return float(moments[0])
+
+
+@formula
+def _place(offset: float, width: float) -> float:
+    return 2 * (offset / width) - 1 if width else -1.0
+
+
+@kernel
+def grow(losses: Floats, weights: Floats, squared: bool, blocks: Points, runs: Floats) -> None:
+    """Fills in `runs`, from the leaves up."""
+    block: Record = blocks[0]
+    leaves = (len(losses) + LEAF - 1) // LEAF
+    for leaf in range(leaves):
+        own, own_weights = losses[leaf * LEAF : (leaf + 1) * LEAF], weights[leaf * LEAF :]
+        left, width = own[0], own[-1] - own[0]
+        for i in range(len(own)):
+            weight = own_weights[i] if len(weights) else 1.0
+            block.d[i] = _place(own[i] - left, width)
+            block.q[i] = weight * weight if squared else weight
+        runs[2 * leaf, TOTAL] = _condense(block, len(own), runs[2 * leaf])
+    level = 0
+    while 1 << level < leaves:
+        for leaf in range(0, leaves, 2 << level):
+            left = losses[leaf * LEAF]
+            width = _right_end(losses, leaf, level + 1) - left
+            count, total = 0, 0.0
+            for child in range(leaf, min(leaf + (2 << level), leaves), 1 << level):
+                start, row = losses[child * LEAF], runs[_run(child, level)]
+                span = _right_end(losses, child, level) - start
+                for node in range(PANEL):
+                    block.d[count + node] = _place(start - left + span * POSITIONS[node], width)
+                    block.q[count + node] = row[node]
+                count += PANEL
+                total += row[TOTAL]
+            _condense(block, count, runs[_run(leaf, level + 1)])
+            runs[_run(leaf, level + 1), TOTAL] = total
+        level += 1
+
+
+@routine
+def _integrate_point(
+    point: Record,
+    block: Record,
+    losses: Floats,
+    weights: Floats,
+    runs: Floats,
+    square_runs: Floats,
+    unit: float,
+) -> None:
+    mu, pivot = point.scale * point.lam, point.pivot
+    threshold = mu * point.reach  # measured from the pivot
+    # Near α = 1 the density falls like an exponential, and a panel must be narrower still.
+    steepness = max(1.0, 0.5 / abs(point.power))
+    leaves = (len(losses) + LEAF - 1) // LEAF
+    top = 0
+    while 1 << top < leaves:
+        top += 1
+    leaf = count = 0
+    while leaf < leaves:
+        left = losses[leaf * LEAF]
+        clipped = left - pivot > threshold * (1 + 16 * EPS)
+        level = 0
+        while level < top and not leaf >> level & 1:
+            level += 1
+        right = _right_end(losses, leaf, level)
+        while level >= 0 and not clipped and right > left:
+            room = threshold - (right - pivot)
+            if right - left <= left and (right - left) * steepness <= room:
+                break
+            level -= 1
+            right = _right_end(losses, leaf, max(level, 0))
+
+        if count and (level < 0 or count + PANEL > WIDTH):
+            add_block(point, block, count)
+            count = 0
+        if level < 0:
+            own = losses[leaf * LEAF : (leaf + 1) * LEAF]
+            load_losses(point, block, own, 1.0, 0.0)
+            load_weights(block, weights, weights[:0], unit, leaf * LEAF, len(own))
+            add_block(point, block, len(own))
+            leaf += 1
+            continue
+        run = _run(leaf, level)
+        single = clipped or right == left
+        size, first = (1, TOTAL) if single else (PANEL, 0)
+        losses_out, d, q, q2 = (
+            block.loss[count:],
+            block.d[count:],
+            block.q[count:],
+            block.q2[count:],
+        )
+        own_weights, own_squares = runs[run, first:], square_runs[run, first:]
+        for node in range(size):
+            offset = (right - left) * POSITIONS[node]
+            losses_out[node] = left + offset
+            # Offsets from the pivot keep their digits in a tight cluster far from 0.
+            d[node] = distance_of((left - pivot) + offset, 1 / mu)
+            q[node] = unit * own_weights[node]
+            q2[node] = unit * unit * own_squares[node]
+        if not single:
+            losses_out[PANEL - 1] = right  # it may become the pivot, so it must be a sample
+        count += size
+        leaf += 1 << level
+    add_block(point, block, count)
+
+
+@kernel
+def integrate_tree(
+    points: Points,
+    blocks: Points,
+    losses: Floats,
+    weights: Floats,
+    runs: Floats,
+    square_runs: Floats,
+    unit: float,
+) -> None:
+    for point in points:
+        describe_pivot(point)
+        clear_sums(point)
+        _integrate_point(point, blocks[0], losses, weights, runs, square_runs, unit)

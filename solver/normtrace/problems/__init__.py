@@ -1,0 +1,56 @@
+"""The two ways in which a problem is solved: on its samples as they are, or through its sketch."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from normtrace import checks
+from normtrace.checks import Sense
+from normtrace.divergences import Generator
+from normtrace.errors import InvalidParameterError, InvalidWeightsError
+from normtrace.kernels.records import Floats
+from normtrace.losses import Losses, is_dask, is_mapped
+from normtrace.problems.base import Problem
+from normtrace.problems.rows import Rows
+from normtrace.problems.sketched import Sketched
+
+__all__ = ["LossesLike", "Problem", "Rows", "Sketched", "pose"]
+
+LossesLike: TypeAlias = ArrayLike | Losses
+
+_NEVER_SKETCHED = 600  # samples: a sketch has about as many nodes
+_WORK_WORTH_A_SKETCH = 40_000  # samples × solves
+
+
+def pose(
+    losses: LossesLike,
+    generator: Generator,
+    weights: ArrayLike | None,
+    sense: Sense,
+    axis: int | None = None,
+    solves: int = 1,
+    copy: bool = True,
+) -> Problem:
+    """The problem in the form that is quickest for about this many solves."""
+    sign = checks.sign_of(sense)
+    if isinstance(losses, Losses) or is_dask(losses):
+        if axis is not None and (
+            axis not in (0, -1) or np.ndim(getattr(losses, "values", losses)) > 1
+        ):
+            raise InvalidParameterError("a Losses or a Dask array is one problem: leave out axis")
+    elif axis is not None:
+        return Rows.along(axis, losses, weights, generator, sign, copy)
+
+    if isinstance(losses, Losses):
+        if weights is not None:
+            raise InvalidWeightsError("a Losses has its own weights: give them when you make it")
+        if len(losses) <= _NEVER_SKETCHED and losses.in_memory:
+            return Rows.single(losses.values, losses.weights, generator, sign, copy=False)
+        return Sketched(losses, generator, sign)
+    if not (is_dask(losses) or is_mapped(losses)):
+        values: Floats = checks.as_losses(losses)
+        if values.size <= _NEVER_SKETCHED or values.size * solves <= _WORK_WORTH_A_SKETCH:
+            return Rows.single(values, weights, generator, sign, copy)
+        losses = values
+    return Sketched(Losses(losses, weights, copy=copy, sense=sense), generator, sign)

@@ -1,0 +1,90 @@
+"""One piece of the samples, and everything that is computed by reading it."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from normtrace import checks
+from normtrace.divergences import Generator
+from normtrace.kernels import records, tree
+from normtrace.kernels.records import NONE, Floats, Nodes, Points, frozen, scratch
+from normtrace.sketch import Sketch, sketch
+from normtrace.survey import Survey, survey, usable
+
+POINTS_WORTH_A_SORT = 8
+
+
+class _Tree(NamedTuple):
+    losses: Floats
+    weights: Floats
+    runs: Floats
+    square_runs: Floats
+
+
+def _grow_tree(values: Floats, weights: Floats, sign: float, least: float) -> _Tree:
+    losses = values - least if sign > 0 else -least - values
+    if len(weights):
+        order = np.argsort(losses)
+        losses, weights = losses[order], weights[order]
+    else:
+        losses.sort()
+    losses, weights = frozen(losses), frozen(weights)
+    leaves = math.ceil(len(losses) / tree.LEAF)
+    runs = np.empty((2 if len(weights) else 1, 2 << (leaves - 1).bit_length(), tree.TOTAL + 1))
+    for squared, out in enumerate(runs):
+        tree.grow(losses, weights, bool(squared), scratch.block, out)
+    return _Tree(losses, weights, frozen(runs[0]), frozen(runs[-1]))
+
+
+class Shard:
+    def __init__(self, values: Floats, weights: Floats | None) -> None:
+        self.values = frozen(checks.as_losses(values))
+        self.weights = None if weights is None else frozen(checks.as_weights(weights))
+        checks.require_vectors(self.values.shape, getattr(self.weights, "shape", None))
+        self._trees: dict[float, _Tree] = {}
+
+    @cached_property
+    def survey(self) -> Survey:
+        return survey(self.values, self.weights)
+
+    @property
+    def nbytes(self) -> int:
+        """Of what was derived from the samples."""
+        held = [array for grown in list(self._trees.values()) for array in grown]
+        return sum(array.nbytes for array in (*held, *(() if self.survey.clean else self.finite)))
+
+    @cached_property
+    def finite(self) -> tuple[Floats, Floats]:
+        """The values and weights of the samples that can get any probability."""
+        kept = slice(None) if self.survey.clean else usable(self.values, self.weights)
+        return frozen(self.values[kept]), NONE if self.weights is None else frozen(
+            self.weights[kept]
+        )
+
+    def sketch(self, sign: float, least: float | None = None) -> Sketch:
+        """About the given least loss, or about its own."""
+        if self.survey.faulty:
+            return sketch(NONE, NONE, sign, math.inf)
+        return sketch(*self.finite, sign, self.survey.least(sign) if least is None else least)
+
+    def sums(self, generator: Generator, points: Points, sign: float, unit: float) -> Floats:
+        """This shard's part of the sums of each point, exactly."""
+        points = records.take(points, np.arange(len(points)))
+        least = float(points["least"][0])
+        sortable = generator.clipped and generator.family != records.CUSTOM and len(self.finite[0])
+        if sortable and sign not in self._trees and len(points) >= POINTS_WORTH_A_SORT:
+            self._trees[sign] = _grow_tree(*self.finite, sign, least)
+        if sortable and sign in self._trees:
+            tree.integrate_tree(points, scratch.block, *self._trees[sign], unit)
+        else:
+            generator.integrate(points, Nodes(*self.finite, sign=sign, origin=least, unit=unit))
+        return records.sums_of(points).copy()
+
+
+def merge_sums(parts: list[Floats]) -> Floats:
+    stacked = np.stack(parts, axis=-1)
+    merged: Floats = stacked.sum(-1)
+    merged[:, 0] = stacked[:, 0].max(-1)
+    return merged

@@ -1,0 +1,165 @@
+"""A few hundred weighted nodes that stand for any number of samples, at every λ.
+
+Each octave of ℓ = L − least is cut into four panels, and each panel's samples are replaced by
+weights on 24 Chebyshev points. For any F, the error in Σ w F(ℓ) is then at most the sum over panels
+of their weight times twice the error of F's interpolant there, plus that of its degree-7
+interpolant on a thirty-second of the panel. Where F is analytic away from ℓ ≤ 0, both are below
+rounding. `kernels.integrals` estimates that error for every sum, and no answer is taken on trust.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from normtrace.kernels import bins, chebyshev
+from normtrace.kernels.records import PANEL, Floats, Ints, Nodes, frozen
+
+QUARTERS = 4
+_FROM_MOMENTS = chebyshev.from_moments(bins.BINS // QUARTERS, bins.MOMENTS)
+_FROM_QUARTERS = chebyshev.from_subpanels(QUARTERS)
+_LARGEST = np.finfo(np.float64).max
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """Of the finite samples. A channel is the weights, and for weighted samples their squares."""
+
+    least: float
+    at_least: Floats  # [channel]
+    exponents: Ints  # [octave], ascending, as float64 stores them
+    masses: Floats  # [channel, octave, quarter, node]
+    bulk: Floats  # [octave, quarter]: the weight that each panel answers for
+
+    @property
+    def nbytes(self) -> int:
+        return 4 * self.masses.nbytes  # with the nodes that are made from it
+
+    @cached_property
+    def other_weight(self) -> float:
+        return float(self.masses[0].sum())
+
+    @cached_property
+    def mean(self) -> float:
+        """Of ℓ."""
+        nodes = self.coarse
+        return float((nodes.weights / (self.at_least[0] + self.other_weight) * nodes.values).sum())
+
+    @cached_property
+    def fine(self) -> Nodes:
+        return self._nodes(self.masses, self.bulk)
+
+    @cached_property
+    def coarse(self) -> Nodes:
+        """One panel an octave: a quarter of the work, and nearly always enough."""
+        masses = _project(self.masses, _FROM_QUARTERS)
+        return self._nodes(masses.reshape(len(masses), -1, 1, PANEL), self.bulk.sum(1)[:, None])
+
+    @cached_property
+    def positive(self) -> Nodes:
+        """Roughly the same with no negative weight, so that a kink cannot upset a prediction."""
+        masses = np.maximum(self.masses[:1], 0)
+        masses /= np.maximum(masses.sum(-1, keepdims=True), 5e-324)
+        nodes = self._nodes(masses * self.bulk[..., None], self.bulk)
+        return Nodes(nodes.values, nodes.weights)
+
+    def _nodes(self, masses: Floats, bulk: Floats) -> Nodes:
+        """The nodes of the occupied panels, then the one at ℓ = 0."""
+        parts = bulk.shape[1]
+        octave, part = np.nonzero(bulk)
+        exponents = self.exponents[octave, None]
+        fractions = (exponents > 0) + (part[:, None] + chebyshev.POSITIONS) / parts
+        with np.errstate(over="ignore"):
+            losses = np.minimum(np.ldexp(fractions, np.maximum(exponents, 1) - 1023), _LARGEST)
+        weights, *squares = (
+            frozen(np.append(channel[octave, part], least))
+            for channel, least in zip(masses, self.at_least, strict=False)
+        )
+        squared = squares[0] if squares else weights  # without weights, w² = w = 1
+        return Nodes(frozen(np.append(losses, 0.0)), weights, squared, frozen(bulk[octave, part]))
+
+
+def _project(rows: Floats, matrix: Floats) -> Floats:
+    flat = frozen(rows.reshape(-1, len(matrix)))
+    out = np.zeros((len(flat), PANEL))
+    bins.project(flat, matrix, out)
+    return out.reshape(len(rows), len(flat) // max(len(rows), 1), PANEL)
+
+
+def _aligned_zeros(rows: int) -> Floats:
+    memory = np.zeros((rows + 1) * bins.MOMENTS)
+    return memory[-memory.ctypes.data % 64 // 8 :][: rows * bins.MOMENTS].reshape(rows, -1)
+
+
+def _bin(
+    values: Floats, weights: Floats, sign: float, least: float, squared: bool = False
+) -> tuple[float, Ints, Floats]:
+    """One pass. Returns the weight at ℓ = 0, the occupied exponents and their panels' masses."""
+    slots = np.full(bins.AT_ORIGIN + 1, -1)
+    slots[bins.AT_ORIGIN] = 0
+    moments, done, rows = np.empty((0, bins.MOMENTS)), 0, 32 * bins.BINS
+    while True:
+        recent, settled = _aligned_zeros(rows), np.zeros((rows, bins.MOMENTS))
+        settled[: len(moments)] = moments
+        rest, counts = (values[done:], weights[done:]), np.zeros(rows, np.uint8)
+        done += bins.accumulate(*rest, sign, least, squared, slots, recent, settled, counts)
+        moments = np.add(recent, settled, out=settled)
+        if done == len(values):
+            break
+        rows *= 2
+    exponents = np.flatnonzero(slots[:-1] >= 0)
+    by_slot = moments.reshape(-1, bins.BINS, bins.MOMENTS)[: len(exponents) + 1]
+    return float(moments[0, 0]), exponents, _project(by_slot, _FROM_MOMENTS)[slots[exponents]]
+
+
+def sketch(values: Floats, weights: Floats, sign: float, least: float) -> Sketch:
+    """Of finite samples whose sign·values are at least `least`. `weights` may be NONE."""
+    powers = (False, True) if len(weights) else (False,)
+    channels = [_bin(values, weights, sign, least, squared) for squared in powers]
+    at_least, exponents, masses = zip(*channels, strict=True)
+    return Sketch(least, np.array(at_least), exponents[0], np.array(masses), masses[0].sum(-1))
+
+
+def _rebase(sketches: Sequence[Sketch], least: float, channels: int) -> Sketch:
+    """Sketches the nodes of sketches whose own least is higher.
+
+    Their panels are no wider than the new ones that they overlap, so the new error estimates cover
+    them too, provided that each end of an old panel carries its share of the bulk.
+    """
+    values, loads = [], []
+    for part in sketches:
+        nodes = part.fine
+        ends = np.zeros((len(nodes.bulk), PANEL))
+        ends[:, 0] = ends[:, -1] = nodes.bulk / 2
+        with np.errstate(over="ignore"):
+            values.append(np.minimum(nodes.values + (part.least - least), _LARGEST))
+        loads.append([np.append(ends, part.at_least[0]), nodes.weights, nodes.squares])
+    losses = frozen(np.concatenate(values))
+    binned = [_bin(losses, frozen(load), 1.0, 0.0) for load in np.hstack(loads)[: channels + 1]]
+    _, exponents, (bulk, *masses) = zip(*binned, strict=True)
+    # A panel that holds only inner nodes of an old one must stay occupied.
+    bulk = np.maximum(bulk.sum(-1), np.abs(masses[0]).max(-1))
+    return Sketch(least, np.zeros(channels), exponents[0], np.array(masses), bulk)
+
+
+def merge_sketches(sketches: Sequence[Sketch]) -> Sketch:
+    """The sketch of the union. Those with the lowest least add exactly, panel by panel."""
+    least = min(part.least for part in sketches)
+    channels = max(len(part.masses) for part in sketches)
+    aligned = [part for part in sketches if part.least == least]
+    if higher := [part for part in sketches if least < part.least < math.inf]:
+        aligned.append(_rebase(higher, least, channels))
+    if len(aligned) == 1 and len(aligned[0].masses) == channels:
+        return aligned[0]
+    exponents = np.unique(np.concatenate([part.exponents for part in aligned]))
+    at_least = np.zeros(channels)
+    masses = np.zeros((channels, len(exponents), QUARTERS, PANEL))
+    bulk = np.zeros((len(exponents), QUARTERS))
+    for part in aligned:
+        octaves = np.searchsorted(exponents, part.exponents)
+        at_least += part.at_least
+        masses[:, octaves] += part.masses
+        bulk[octaves] += part.bulk
+    return Sketch(least, at_least, exponents, masses, bulk)

@@ -1,0 +1,94 @@
+"""The landmarks of a curve: the range over which P changes, and λ*."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import brentq
+
+from normtrace import divergences
+from normtrace.checks import Sense
+from normtrace.divergences import DivergenceLike
+from normtrace.kernels import records, root
+from normtrace.kernels.records import MAX_LAM, MIN_LAM
+from normtrace.problems import LossesLike, Problem, pose
+
+_MARGIN = 0.01
+TYPICAL_POINTS = 256
+
+
+def default_span(
+    losses: LossesLike,
+    divergence: DivergenceLike,
+    *,
+    weights: ArrayLike | None = None,
+    sense: Sense = "min",
+) -> tuple[float, float]:
+    """The span that `trace` chooses when it is given none."""
+    generator = divergences.divergence(divergence)
+    return natural_span(pose(losses, generator, weights, sense, None, TYPICAL_POINTS, copy=False))
+
+
+def natural_span(problem: Problem) -> tuple[float, float]:
+    """From where P is within 1% of the point mass to where it is within 1% of Q.
+
+    Both are read from the largest density, so the span scales with the losses and ignores a shift.
+    """
+    points, nodes = problem.points(np.ones(1)), problem.guide()
+    root.begin_all(points, records.PENDING)
+    point, power = points[0], problem.generator.power
+    spread, low, high = float(point["spread"]), float(point["low"]), float(point["high"])
+    if low == high:  # P never changes
+        return 0.1, 10.0
+    margin = _MARGIN * min(1.0, high - low)
+    # Stay where f(p) and ℓ/λ are finite.
+    steepest = min(high - margin, 600 / max(1.0, power + 1, -power))
+    least_lam = min(max(MIN_LAM, spread * 1e-280), MAX_LAM)
+    ends = math.log(least_lam) - math.log(spread), math.log(MAX_LAM) - math.log(spread)
+
+    def lam_at(y: float) -> float:
+        point["y"] = y
+        left, right = ends[0], min(ends[1], 700.0)
+        while right - left > 1e-3:  # at a fixed y, the mass rises with λ
+            middle = (left + right) / 2
+            point["lam"] = spread * math.exp(middle)
+            problem.generator.integrate(points, nodes)
+            heavy = point["excess"] > point["masked_weight"]
+            left, right = (left, middle) if heavy else (middle, right)
+        return min(max(spread * math.exp(right), MIN_LAM), MAX_LAM)
+
+    start, stop = sorted((lam_at(steepest), lam_at(low + margin)))
+    return start, stop
+
+
+def lambda_star(problem: Problem) -> float:
+    """The λ at which the largest loss gets a density of exactly 0."""
+    generator = problem.generator
+    if not generator.clipped:
+        return 0.0
+    points = problem.points(np.ones(1))
+    root.begin_all(points, records.PENDING)
+    point = points[0]
+    if point["masked_weight"] or not point["spread"]:
+        return math.inf if point["masked_weight"] else 0.0
+
+    def lam_with_least_at(y: float) -> float:
+        point["y"] = y
+        generator.describe(points)
+        return float(point["spread"] / generator.scale / point["reach"])
+
+    def mass(lam: float) -> float:
+        point["lam"], point["pivot"], point["y"] = lam, point["spread"], root.empty_y(point)
+        problem.integrate(points)
+        return float(point["mass"])
+
+    low, high = lam_with_least_at(point["high"]), lam_with_least_at(0.0)
+    if generator.family == records.ALPHA:  # the mass is a power of λ
+        return float(high * mass(high) ** generator.power)
+
+    def shortfall(lam: float) -> float:
+        return -1.0 if lam == low else 1 / mass(lam) - 1  # at `low` the mass is at least 1
+
+    if shortfall(high) <= 0:
+        return high
+    return float(brentq(shortfall, low, high, xtol=5e-324, maxiter=2200))

@@ -1,0 +1,31 @@
+"""Every generator on awkward datasets, against answers from mpmath."""
+
+import numpy as np
+import pytest
+
+import normtrace as nt
+from tests.solver.reference import CASES, assert_matches, least_of
+
+
+def case_id(case):
+    return f"{case['case']}-{case['divergence']}-{case['alpha']}"
+
+
+@pytest.mark.parametrize("repeats", [1, 3001])
+@pytest.mark.parametrize("case", CASES, ids=case_id)
+def test_case(case, repeats):
+    generator, lams = nt.divergence(case["divergence"], case["alpha"]), case["lambdas"]
+    weights = case["weights"] and np.tile(case["weights"], repeats)
+    data = nt.Losses(np.tile(case["losses"], repeats), weights)
+    least = least_of(case["losses"], case["weights"])
+    curve = nt.trace(data, generator, span=(min(lams), max(lams)))
+
+    assert_matches(nt.solve(data, generator, lams), case, least)
+    assert_matches(curve.at(lams), case, least)
+    # With this many points, clipped generators go through the sorted tree.
+    many = curve.at(np.tile(lams, (8, 1)))
+    assert_matches(many[-1], case, least)
+
+    probabilities = nt.posterior(data, generator, lams)
+    np.testing.assert_allclose(probabilities.sum(-1), 1, rtol=1e-12)
+    np.testing.assert_allclose(probabilities, many[0].probabilities(), rtol=1e-9, atol=1e-13)
