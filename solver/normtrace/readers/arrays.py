@@ -1,0 +1,82 @@
+"""Raw floats and NumPy's .npy, as views of the file's own bytes."""
+
+import io
+import math
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from normtrace.readers.errors import ReadError, check_size, damaged
+from normtrace.readers.table import HEAD_ROWS, Bytes, Floats, Table, check_width
+
+_NUMERIC_KINDS = "fiub"
+_LONGEST_HEADER = 2**14
+
+
+class ArrayTable(Table):
+    def __init__(self, names: list[str], columns: list[NDArray[Any]]) -> None:
+        super().__init__(names)
+        self._columns = columns
+
+    def head(self, column: int) -> list[str]:
+        values = self._columns[column]
+        return list(map(str, values[:HEAD_ROWS].tolist())) if _is_numeric(values) else []
+
+    def numbers(self, column: int) -> Floats:
+        values = self._columns[column]
+        if not _is_numeric(values):
+            raise ReadError(f"the array holds {values.dtype.name}, not one real number a row")
+        # A signalling NaN warns as it is widened, and is reported later like any other.
+        with np.errstate(invalid="ignore"):
+            if values.dtype != np.float64 or not (values.flags.aligned and values.flags.contiguous):
+                return np.array(values, np.float64)
+        return values
+
+
+def open_array(data: Bytes, format: str, max_bytes: int | None) -> ArrayTable:
+    array = _view_npy(data) if format == "npy" else _view_raw(data, format)
+    if array.ndim > 2 or (array.dtype.names and array.ndim != 1):
+        raise ReadError(f"the array has {array.ndim} dimensions: save one sample on each row")
+    if array.dtype.names:
+        names = list(array.dtype.names)
+        columns = [array[name] for name in names]
+    elif array.ndim < 2 or len(array) < 2:
+        names, columns = [""], [array.reshape(-1)]
+    else:
+        check_width(array.shape[1])
+        names, columns = [""] * array.shape[1], list(array.T)
+    check_size(8 * len(columns[0]), max_bytes)
+    return ArrayTable(names, columns)
+
+
+def _is_numeric(values: NDArray[Any]) -> bool:
+    return values.dtype.kind in _NUMERIC_KINDS and values.ndim == 1
+
+
+def _view_raw(data: Bytes, format: str) -> NDArray[Any]:
+    dtype = np.dtype("<f8" if format == "f64" else "<f4")
+    if len(data) % dtype.itemsize:
+        raise ReadError(
+            f"{len(data):,} bytes are not a whole number of {dtype.itemsize}-byte floats: "
+            f"the file is cut short, or is not raw {format}"
+        )
+    return data.view(dtype)
+
+
+def _view_npy(data: Bytes) -> NDArray[Any]:
+    header = io.BytesIO(data[:_LONGEST_HEADER].tobytes())
+    try:
+        old = npy.read_magic(header) == (1, 0)
+        read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+        shape, fortran_order, dtype = read_header(header)
+        if dtype.hasobject:
+            raise ValueError("it holds pickled objects, which are never loaded")
+        body, size = data[header.tell() :], math.prod(shape) * dtype.itemsize
+        if size <= 0 or len(body) != size:
+            raise ValueError(f"its header promises {size} bytes of numbers, and {len(body)} follow")
+        return body.view(dtype).reshape(shape, order="F" if fortran_order else "C")
+    except (ValueError, TypeError, SyntaxError, TokenError, RecursionError) as error:
+        raise damaged("npy", error) from error

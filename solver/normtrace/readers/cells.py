@@ -1,0 +1,152 @@
+"""Cells of text to correctly rounded floats, a whole column at a time.
+
+Nothing here hands Arrow a Python value or calls `to_numpy`: either would import pandas, which takes
+longer than reading a million rows.
+"""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from normtrace.readers.errors import AmbiguousNumberError, InvalidCellError, quote
+from normtrace.readers.spelling import CURRENCY, NUMBER
+from normtrace.readers.table import HEAD_ROWS, Floats
+
+Mask = NDArray[np.bool_]
+Place = Callable[[int], str]
+
+_MARKS = {"point": ".", "comma": ","}
+_COULD_BE_THOUSANDS = re.compile(r"\s*[+-]?(?:[0-9]+|[1-9][0-9]{0,2}[.,][0-9]{3})\s*")
+# Each rewrites text only, so that the one conversion to binary stays correctly rounded.
+_RESPELLINGS = (
+    ("[−–]", "-"),
+    ("∞", "inf"),
+    (f" ?{CURRENCY} ?", ""),
+    (r"^\(([^+-].*)\)$", r"-\1"),
+    (r"^([^+-].*)-$", r"-\1"),
+    (" ?%$", "e-2"),
+)
+
+
+def to_floats(column: pa.ChunkedArray) -> Floats:
+    """A numeric Arrow column as float64, with NaN for null."""
+    floats = pc.cast(column, pa.float64(), safe=False)
+    values = np.empty(len(floats))
+    start = 0
+    for chunk in filter(len, floats.chunks):
+        part = values[start : start + len(chunk)]
+        part[:] = np.frombuffer(chunk.buffers()[1], np.float64, len(chunk), 8 * chunk.offset)
+        if chunk.null_count:
+            part[_to_mask(chunk.is_null())] = np.nan
+        start += len(chunk)
+    return values
+
+
+def parse_cells(
+    cells: pa.ChunkedArray, place: Place, decimal: str | None, *, points_may_group: bool = False
+) -> Floats:
+    """Floats, with NaN for a blank or a word. A cell with digits that is no number raises.
+
+    `points_may_group` says that the file comes from where 1.234 can mean a thousand and more.
+    """
+    values = _parse_plain(cells, decimal, points_may_group)
+    if values is None:
+        # Spreadsheet errors such as #DIV/0! have a digit, but stand for a missing value.
+        has_number = pc.and_not(
+            pc.match_substring_regex(cells, r"\pN|∞|(?i:^\PL*inf(inity)?\PL*$)"),
+            pc.ends_with(cells, "!"),
+        )
+        rows = np.flatnonzero(_to_mask(has_number))
+        filled = pc.utf8_trim_whitespace(cells.filter(has_number))
+        numbers = _parse_plain(filled, decimal, points_may_group)
+        if numbers is None:
+            numbers = _parse_styled(filled, lambda i: place(rows[i]), decimal, points_may_group)
+        values = np.full(len(cells), np.nan)
+        values[rows] = numbers
+    if (infinite := np.isinf(values)).any():
+        overflowed = infinite & _matches(cells, r"\pN")
+        _refuse(overflowed, cells, place, "is too large for a float64: rescale the column")
+    return values
+
+
+def _parse_plain(
+    cells: pa.ChunkedArray, decimal: str | None, points_may_group: bool
+) -> Floats | None:
+    """The quick way, for bare numbers with one kind of decimal mark. None if it does not apply."""
+    head = cells[:HEAD_ROWS].to_pylist()
+    commas = any("," in cell for cell in head)
+    in_doubt = decimal is None and (commas or points_may_group)
+    if in_doubt and all(map(_COULD_BE_THOUSANDS.fullmatch, head)):
+        return None
+    if decimal == "comma" or (decimal is None and commas):
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    try:
+        # A failing cast is slow, as it words an error for every cell: try a few first.
+        pc.cast(cells[:HEAD_ROWS], pa.float64())
+        return to_floats(cells)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _parse_styled(
+    cells: pa.ChunkedArray, place: Place, decimal: str | None, points_may_group: bool
+) -> Floats:
+    """Numbers as a spreadsheet shows them: grouped, in brackets, in per cent, with a currency."""
+    text = pc.utf8_lower(pc.utf8_normalize(cells, "NFKC"))
+    for pattern, replacement in _RESPELLINGS:
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    fits = {name: _matches(text, f"^{pattern}$") for name, pattern in NUMBER.items()}
+    _refuse(~(fits["point"] | fits["comma"]), cells, place, "is not a number: correct the cell")
+
+    chosen = decimal or _infer_decimal(text, fits, cells, place, points_may_group)
+    complaint = f"is not written with a decimal {chosen}: correct the cell, or set `decimal`"
+    _refuse(~fits[chosen], cells, place, complaint)
+    text = pc.replace_substring_regex(text, f"[^0-9a-z{_MARKS[chosen]}+-]", "")
+    return to_floats(pc.replace_substring(text, ",", "."))
+
+
+def _infer_decimal(
+    text: pa.ChunkedArray,
+    fits: dict[str, Mask],
+    cells: pa.ChunkedArray,
+    place: Place,
+    points_may_group: bool,
+) -> str:
+    """The decimal mark that the column's own cells prove."""
+    either = fits["point"] & fits["comma"]
+    proof = {name: fit & ~either for name, fit in fits.items()}
+    chosen = "comma" if proof["comma"].sum() > proof["point"].sum() else "point"
+    grouped = _matches(text, "," if chosen == "point" else r"\.")
+    # 1,234 is taken for a thousand only beside a cell like 1,234.5, which shows grouping in use.
+    doubtful = either & grouped & ~(proof[chosen] & grouped).any()
+    if points_may_group and not proof[chosen].any():
+        doubtful |= either & _matches(text, r"\.")
+    if doubtful.any():
+        row = int(doubtful.argmax())
+        raise AmbiguousNumberError(
+            f"{place(row)}: the mark in {quote(cells[row].as_py())} could set off decimals or "
+            "thousands: set `decimal` to point or comma, whichever marks the decimals"
+        )
+    return chosen
+
+
+def _refuse(wrong: Mask, cells: pa.ChunkedArray, place: Place, complaint: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise InvalidCellError(f"{place(row)}: {quote(cells[row].as_py())} {complaint}")
+
+
+def _matches(cells: pa.ChunkedArray, pattern: str) -> Mask:
+    return _to_mask(pc.match_substring_regex(cells, pattern))
+
+
+def _to_mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
+    chunks = flags.chunks if isinstance(flags, pa.ChunkedArray) else [flags]
+    parts = [np.from_dlpack(pc.cast(chunk, pa.uint8())) for chunk in chunks if len(chunk)]
+    return np.concatenate([np.empty(0, np.uint8), *parts]).view(np.bool_)

@@ -1,0 +1,138 @@
+"""Where a text file's header is, and where its rows begin."""
+
+import re
+from typing import NamedTuple
+
+from normtrace.readers import spelling
+from normtrace.readers.columns import is_position
+from normtrace.readers.errors import AmbiguousColumnError, ReadError
+from normtrace.readers.separators import Record, usual_width
+from normtrace.readers.table import check_width
+
+# After this many rows of decimals, a first row of 0, 1, 2 is no longer a likely sample.
+_CONVINCING_ROWS = 10
+
+
+class Layout(NamedTuple):
+    names: list[str]
+    header_line: int
+    """The header's line, or the first row's if there is no header."""
+    first_line: int
+
+
+def find_layout(head: list[Record], wanted: list[str], separator: str) -> Layout:
+    """`head` is the file's first records, and `wanted` the columns that the caller asked for."""
+    width, _ = usual_width(head)
+    if not width:
+        # Numbers may yet come further down, and if none do, the first cell is reported.
+        if len(head) < 2:
+            raise ReadError("the file has no rows of numbers")
+        width = len(head[-1].cells)
+    check_width(width)
+    start = next(
+        (i for i, record in enumerate(head) if record.has_number and len(record.cells) == width),
+        len(head) - 1,
+    )
+    rows = [record.cells for record in head[start:] if len(record.cells) == width]
+    asked = {spelling.fold_name(name) for name in wanted if not is_position(name, width)}
+
+    offers = [
+        (record, names)
+        for record in head[:start]
+        if (names := _as_names(record.cells, rows, separator))
+    ]
+    if not offers and _is_header_of_numbers(rows, head[start].line, asked, bool(wanted)):
+        offers = [(head[start], rows[0])]
+    if not offers and start and separator in " \t" and _has_row_labels(head[start - 1].cells, rows):
+        offers = [(head[start - 1], ["", *head[start - 1].cells])]
+    if offers:
+        header, names = _likeliest(offers, asked)
+        return Layout(names, header.line, head[head.index(header) + 1].line)
+
+    # Without a header, rows that lack their number are still rows.
+    while start:
+        above = head[start - 1]
+        adjoins = len(above.cells) == width and above.line + 1 == head[start].line
+        if not (adjoins or _is_broken_row(above.cells, width)):
+            break
+        start -= 1
+    return Layout([""] * width, head[start].line, head[start].line)
+
+
+def _as_names(cells: list[str], rows: list[list[str]], separator: str) -> list[str] | None:
+    """The cells as one name for each column, or None if they are a title or a row."""
+    width = len(rows[0])
+    if len(cells) > width and separator == " ":
+        return None
+    names = (cells + [""] * width)[:width]
+    if _is_broken_row(names, width):
+        return None
+    # A spreadsheet pads a title with empty fields, so only the first column may lack a name.
+    below_blanks = [
+        row for name, row in zip(names[1:], rows[0][1:], strict=True) if not name.strip()
+    ]
+    only_first = len(below_blanks) == width - 1 and any(map(str.strip, below_blanks))
+    return None if only_first or any(map(spelling.looks_numeric, below_blanks)) else names
+
+
+def _has_row_labels(cells: list[str], rows: list[list[str]]) -> bool:
+    """R gives its row labels no field in the header."""
+    if len(cells) != len(rows[0]) - 1 or _is_broken_row(cells, len(cells)):
+        return False
+    return rows[0][0] == "1" or not any(spelling.looks_numeric(row[0]) for row in rows)
+
+
+def _is_broken_row(cells: list[str], width: int) -> bool:
+    """Whether a record with no proper number is a row all the same."""
+    filled = [cell for cell in cells if cell.strip()]
+    return (
+        all(map(spelling.looks_missing, filled))
+        or any(map(spelling.looks_numeric, filled))
+        or any(re.fullmatch(r"(\S+ )?\W*[0-9]+[.,][0-9.,]+\W*", cell) for cell in filled)
+        or (len(cells) == width and any(map(spelling.looks_like_date, filled)))
+        or (len(cells) == width and any(cell.lower() in ("na", "n/a", "null") for cell in filled))
+    )
+
+
+def _likeliest(offers: list[tuple[Record, list[str]]], asked: set[str]) -> tuple[Record, list[str]]:
+    """The header among lines of words. Those below it become rows, and are reported as such."""
+    for offer in reversed(offers):
+        if asked & set(map(spelling.fold_name, offer[1])):
+            return offer
+    # A gap sets a title off from the table.
+    block = offers[-1:]
+    for offer in reversed(offers[:-1]):
+        if offer[0].line + 1 < block[0][0].line:
+            break
+        block.insert(0, offer)
+    for offer in reversed(block):
+        if any(map(spelling.names_measure, offer[1])):
+            return offer
+    # A title is a phrase, and a name is more often one word.
+    return next((offer for offer in block if " " not in offer[1][0].strip()), block[-1])
+
+
+def _is_header_of_numbers(rows: list[list[str]], line: int, asked: set[str], chosen: bool) -> bool:
+    """Whether the first record with a number is a header, like "date,2024" or pandas's ",0"."""
+    first, rest = [cell.strip() for cell in rows[0]], rows[1:]
+    if not rest:
+        return False
+    if asked & set(map(spelling.fold_name, first)):
+        return True
+    if first[0] != rest[0][0].strip() and (
+        spelling.names_identifier(first[0]) or spelling.names_sequence(first[0])
+    ):
+        below = rest[0][0]
+        return spelling.looks_numeric(below) or spelling.looks_like_date(below)
+    counting = [str(i) for i in range(len(first))]
+    if first == ["", *counting[:-1]]:
+        return len(first) > 1
+    decimals = all(re.search("[.e]", cell) for row in rest for cell in row)
+    if first != counting or len(rest) < _CONVINCING_ROWS or not decimals:
+        return False
+    if len(first) == 1 and not chosen:
+        raise AmbiguousColumnError(
+            f"line {line}: '0' could be a loss, or the name that pandas gives a column: "
+            "set `column` to 0 if it is a name, or to 1 if it is a loss"
+        ).offering(["0", "1"])
+    return len(first) > 1

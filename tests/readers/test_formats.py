@@ -1,0 +1,239 @@
+"""Every format gives the same numbers, within its limits, and damage gives a ReadError."""
+
+import contextlib
+import gzip
+import hashlib
+import io
+import json
+import random
+import subprocess
+import sys
+import tracemalloc
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import normtrace as nt
+from normtrace import readers
+from normtrace.readers import read_samples
+
+LOSSES = np.array([0.5, -1.25, 3.0, 1024.125])
+FRAME = pd.DataFrame({"name": list("abcd"), "loss": LOSSES}, index=[7, 2, 9, 4])
+
+
+def saved(write):
+    file = io.BytesIO()
+    write(file)
+    return file.getvalue()
+
+
+def npy(array):
+    return saved(lambda file: np.save(file, array))
+
+
+def parquet(table, **options):
+    return saved(lambda file: pq.write_table(pa.table(table), file, **options))
+
+
+def arrow(table, new=pa.ipc.new_file, compression=None):
+    table, sink = pa.table(table), pa.BufferOutputStream()
+    with new(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression=compression)) as writer:
+        writer.write(table)
+    return sink.getvalue().to_pybytes()
+
+
+CATEGORIES = FRAME.astype({"name": "category"})
+FILES = [
+    ("f64", LOSSES.astype("<f8").tobytes()),
+    ("f32", LOSSES.astype("<f4").tobytes()),
+    ("npy", npy(LOSSES)),
+    ("npy", npy(LOSSES.astype(">f4"))),
+    ("npy", npy(LOSSES[:, None])),
+    ("npy", npy(LOSSES[None, :])),
+    ("npy", npy(FRAME.to_records(column_dtypes={"name": "U1"}))),
+    ("csv", FRAME.to_csv().encode()),
+    ("tsv", FRAME.to_csv(sep="\t").encode()),
+    ("txt", saved(lambda file: np.savetxt(file, LOSSES))),
+    ("json", json.dumps(LOSSES.tolist()).encode()),
+    ("json", json.dumps([str(x) for x in LOSSES]).encode("utf-16")),
+    ("json", json.dumps({"model": "a", "seed": 1, "losses": LOSSES.tolist()}).encode()),
+    ("json", FRAME.loss.to_json().encode()),
+    ("json", FRAME.to_json(orient="records", lines=True).encode()),
+    *[
+        ("json", FRAME.to_json(orient=orient).encode())
+        for orient in ("columns", "records", "split", "table", "values", "index")
+    ],
+    ("parquet", parquet(FRAME)),
+    ("parquet", parquet(CATEGORIES, row_group_size=3, compression="zstd")),
+    ("arrow", arrow(FRAME)),
+    ("arrow", arrow(CATEGORIES, compression="lz4")),
+    ("arrow", arrow(CATEGORIES, pa.ipc.new_stream, "zstd")),
+]
+each_file = pytest.mark.parametrize(("format", "content"), FILES, ids=[f for f, _ in FILES])
+
+
+@each_file
+def test_same_numbers_from_every_source(format, content, tmp_path):
+    path = tmp_path / f"losses.{format}"
+    path.write_bytes(content)
+    told = format if format in ("f64", "f32") else None
+    for samples in (
+        read_samples(content, format, max_bytes=10**6),
+        read_samples(io.BytesIO(content), told),
+        read_samples(path),
+    ):
+        assert samples.values.tobytes() == LOSSES.tobytes()
+
+
+@each_file
+def test_damage_raises_only_read_errors(format, content):
+    rng = random.Random(0)
+    for _ in range(150):
+        damaged = bytearray(content[: rng.choice([None, None, rng.randrange(len(content))])])
+        for _ in range(rng.randrange(4) if damaged else 0):
+            damaged[rng.randrange(len(damaged))] = rng.randrange(256)
+        with contextlib.suppress(readers.ReadError):
+            assert read_samples(damaged, format, max_bytes=10**6).values.dtype == np.float64
+
+
+def test_read_gives_losses_with_the_documented_id():
+    buffer = bytearray(LOSSES.tobytes())
+    losses = nt.read(buffer, "f64")
+    buffer[:8] = bytes(8)
+    assert losses.id == hashlib.sha256(LOSSES.tobytes()).hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (npy(np.array([[0, 0.25], [1, 0.75]])), {"column": 1, "weight_column": 2}),
+        (npy(np.asfortranarray([[0, 0.25], [1, 0.75]])), {"weight_column": 2}),
+        (b'{"weights": [0.25, 0.75], "losses": [0, 1]}', {}),
+        (parquet({"L": [0, 1], "q": [0.25, 0.75]}), {"weight_column": "Q"}),
+        (arrow({"L": [False, True], "q": [0.25, 0.75]}), {"weight_column": "q"}),
+    ],
+)
+def test_weights(content, options):
+    samples = read_samples(content, **options)
+    assert (samples.values.tolist(), samples.weights.tolist()) == ([0, 1], [0.25, 0.75])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        npy([0, np.nan, 1]),
+        b"[0, NaN, 1]",
+        b"[0, null, 1]",
+        b"[0, true, 1]",
+        b'[{"x": 0}, {}, {"x": 1}]',
+        parquet({"x": [0, None, 1]}),
+        arrow({"x": [0, np.nan, 1]}),
+    ],
+)
+def test_a_gap_is_named_or_dropped(content):
+    with pytest.raises(readers.InvalidCellError, match=r"index 1\b.*`drop_missing`"):
+        read_samples(content)
+    assert read_samples(content, drop_missing=True).values.tolist() == [0, 1]
+
+
+def test_json_and_decimals_are_correctly_rounded():
+    rng = random.Random(0)
+    cells = [f"{rng.randrange(1000)}.{rng.getrandbits(70):022}" for _ in range(2000)]
+    for content in (f"[{','.join(cells)}]".encode(), parquet({"x": list(map(Decimal, cells))})):
+        assert read_samples(content).values.tolist() == list(map(float, cells))
+
+
+@pytest.mark.parametrize(
+    ("content", "format", "message"),
+    [
+        (npy(np.array([{}], dtype=object)), "npy", "pickled"),
+        (npy(LOSSES)[:-8], "npy", "promises 32 bytes"),
+        (npy(np.zeros((2, 2, 2))), "npy", "3 dimensions"),
+        (npy(np.array([1j])), "npy", "complex128"),
+        (npy(LOSSES), "f64", "is npy, not f64"),
+        (b"0.5\n1.5\n2.5\n3.5\n", "f64", "is text"),
+        (b"\0" * 9, "f64", "9 bytes"),
+        (np.random.default_rng(0).normal(size=500).tobytes(), None, "set the format to f64"),
+        (gzip.compress(b"1\n2\n"), None, "gzip"),
+        (b"PK\x03\x04....", "csv", "save the sheet as CSV"),
+        (b"[1, 2,]", None, "line 1 column 7"),
+        (b"[1, [2]]", None, "index 1"),
+        (b"[1, 1" + b"0" * 400 + b"]", None, "too large"),
+        (b"[" * 10_000, "json", "recursion"),
+        (b'{"losses": [1, 2], "weights": [1]}', None, "2 losses but 1 weights"),
+        (parquet({"x": ["a"]}), None, "holds 'string'"),
+        (b"1\n2\n", "xlsx", "not a format"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refuses(content, format, message):
+    with pytest.raises(readers.ReadError, match=message):
+        read_samples(content, format)
+
+
+# A pool must outlive every buffer that it gave out.
+WATCHED_POOL = pa.proxy_memory_pool(pa.default_memory_pool())
+ZEROS = {"x": np.zeros(2_000_000)}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: parquet(ZEROS, compression="zstd"),
+        lambda: arrow(ZEROS, compression="zstd"),
+        lambda: arrow(ZEROS, pa.ipc.new_stream, "lz4"),
+        lambda: arrow({"x": pa.nulls(10**7)}),
+        lambda: arrow({"x": [1.0], "text": ["a" * 10**7]}, compression="zstd"),
+        lambda: npy(np.zeros(500_000, np.int8)),
+        lambda: b"0\n" * 400_000,
+        lambda: b"[" + b"0," * 400_000 + b"0]",
+    ],
+)
+def test_a_small_file_that_expands_is_refused_before_it_does(make):
+    content = make()
+    assert len(content) < 10**6
+    usual = pa.default_memory_pool()
+    pa.set_memory_pool(WATCHED_POOL)
+    try:
+        with pytest.raises(readers.FileTooLargeError):
+            read_samples(content, max_bytes=10**6)
+    finally:
+        pa.set_memory_pool(usual)
+    assert WATCHED_POOL.max_memory() < 10**6
+
+
+@pytest.mark.parametrize("format", ["f64", "npy"])
+def test_float64_is_not_copied(format, tmp_path):
+    losses = np.ones(10**6)
+    content = bytearray(losses.tobytes() if format == "f64" else npy(losses))
+    tracemalloc.start()
+    samples = read_samples(content, format)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.shares_memory(samples.values, np.frombuffer(content, np.uint8))
+    assert peak < losses.nbytes / 10
+
+    (path := tmp_path / f"x.{format}").write_bytes(content)
+    mapped = read_samples(path).values
+    assert isinstance(mapped, np.memmap)
+    assert not mapped.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("content", "heavy"),
+    [(npy(LOSSES), "pyarrow"), (b"a;x\na;1,5\nb;\nc;2%\n", "pandas")],
+    ids=["npy", "csv"],
+)
+def test_loads_no_library_that_it_does_not_need(content, heavy):
+    script = (
+        "import sys; from normtrace.readers import read_samples;"
+        "read_samples(sys.stdin.buffer, drop_missing=True); print(*sys.modules)"
+    )
+    run = subprocess.run([sys.executable, "-c", script], input=content, capture_output=True)
+    loaded = run.stdout.decode().split()
+    assert "normtrace.readers" in loaded
+    assert not {heavy, "numba", "scipy"} & set(loaded)
