@@ -1,6 +1,7 @@
-from .bounds import Bounds as Bounds
+from .bounds import RiskBounds as RiskBounds
 from .bounds import risk_bounds as risk_bounds
 from .calibration import calibrate as calibrate
+from .checkpoints import checkpoint as checkpoint
 from .curve import Curve as Curve
 from .curve import trace as trace
 from .custom import Divergence as Divergence

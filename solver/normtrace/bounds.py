@@ -16,7 +16,7 @@ from normtrace.solution import Solution
 
 
 @dataclass(frozen=True, repr=False)
-class Bounds:
+class RiskBounds:
     """Each bound is the `risk` of the distribution that attains it."""
 
     lower: Solution
@@ -24,7 +24,7 @@ class Bounds:
     radius: Any
 
     def __repr__(self) -> str:
-        return f"Bounds(lower={self.lower.risk}, upper={self.upper.risk}, radius={self.radius})"
+        return f"RiskBounds(lower={self.lower.risk}, upper={self.upper.risk}, radius={self.radius})"
 
 
 def risk_bounds(
@@ -36,7 +36,7 @@ def risk_bounds(
     confidence: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     axis: int | None = None,
-) -> Bounds:
+) -> RiskBounds:
     """The range of the mean loss over every P within a divergence of Q. Give one of:
 
     radius: the divergence itself.
@@ -67,7 +67,7 @@ def risk_bounds(
         radii = _confidence_radius(best, generator, radii)
     upper = reach(best.mirrored(), "distance", radii, saturate=True)
     lower = reach(best, "distance", radii, saturate=True)
-    return Bounds(lower, upper, radii.copy() if radii.ndim else float(radii))
+    return RiskBounds(lower, upper, radii.copy() if radii.ndim else float(radii))
 
 
 def _confidence_radius(problem: Problem, generator: Generator, level: Floats) -> Floats:

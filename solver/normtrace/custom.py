@@ -180,7 +180,9 @@ class Divergence(Generator):
                 q = nodes.unit * (nodes.weights[piece] if len(nodes.weights) else np.ones(1))
                 q2 = nodes.unit**2 * nodes.squares[piece] if len(nodes.squares) else q * q
                 losses = nodes.sign * nodes.values[piece] - nodes.origin
-                self.add(own, losses, q, q2, nodes.bulk[start // records.PANEL :])
+                self.add(
+                    own, losses, q, q2, frozen(nodes.unit * nodes.bulk[start // records.PANEL :])
+                )
             points[pending[part]] = own
 
     def terms(

@@ -1,6 +1,5 @@
 """Loss samples that have been checked, and the sketches that are made from them."""
 
-import hashlib
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normtrace import checks, sketch_format, threads
+from normtrace import checks, identity, sketch_format, threads
 from normtrace.checks import Sense
 from normtrace.errors import InvalidWeightsError
 from normtrace.kernels.records import Floats, frozen
@@ -162,7 +161,7 @@ class Losses:
         if self._id is None:
             given = self._storages()[0]
             arrays = [array for array in (given.values, given.weights) if array is not None]
-            self._id = "-".join(threads.spread(partial(_digest, given), arrays))
+            self._id = identity.join(threads.spread(identity.digest, [*map(given.pieces, arrays)]))
         return self._id
 
     @property
@@ -202,13 +201,6 @@ def _own(array: Floats, copy: bool) -> Floats:
     threads.spread(lambda part: np.copyto(own[part], array[part]), threads.shares(len(own), 1))
     own.setflags(write=False)
     return own
-
-
-def _digest(storage: Storage, array: Any) -> str:
-    digest = hashlib.sha256()
-    for piece in storage.pieces(array):
-        digest.update(np.ascontiguousarray(piece, "<f8").data)
-    return digest.hexdigest()
 
 
 def _first_pass(sign: float, shard: Shard) -> tuple[Survey, Sketch]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normtrace import checks
+from normtrace import checks, threads
 from normtrace.divergences import Generator
 from normtrace.kernels import records, tree
 from normtrace.kernels.records import NONE, Floats, Nodes, Points, frozen, scratch
@@ -79,7 +79,9 @@ class Shard:
         if sortable and sign in self._trees:
             tree.integrate_tree(points, scratch.block, *self._trees[sign], unit)
         else:
-            generator.integrate(points, Nodes(*self.finite, sign=sign, origin=least, unit=unit))
+            nodes = Nodes(*self.finite, sign=sign, origin=least, unit=unit)
+            parts = threads.shares(len(points), len(nodes.values))
+            threads.spread(lambda part: generator.integrate(points[part], nodes), parts)
         return records.sums_of(points).copy()
 
 

@@ -123,10 +123,10 @@ def _tail(values: Floats, factors: Floats, start: int, multiply: bool) -> float:
 
 
 @routine
-def _add_doubts(point: Record, block: Record, bulk: Floats, first_node: int) -> None:
+def _add_doubts(point: Record, block: Record, bulk: Floats, unit: float, first_node: int) -> None:
     first = first_node // PANEL
     for panel in range(min(WIDTH // PANEL, len(bulk) - first)):
-        weight, start = bulk[first + panel], panel * PANEL
+        weight, start = unit * bulk[first + panel], panel * PANEL
         point.excess_doubt += weight * _tail(block.excess, block.p, start, False)
         point.rate_doubt += weight * _tail(block.rate, block.p, start, False)
         point.rate_d_doubt += weight * _tail(block.rate, block.d, start, True)
@@ -180,7 +180,7 @@ def integrate(
             load_weights(block, weights, squares, unit, start, count)
             add_block(point, block, count)
             if point.detailed:
-                _add_doubts(point, block, bulk, start)
+                _add_doubts(point, block, bulk, unit, start)
 
 
 @kernel
@@ -201,7 +201,7 @@ def add_terms(points: Points, blocks: Points, table: Floats, bulk: Floats) -> No
                 block.p[i], block.excess[i] = node[5], node[6]
                 block.rate[i], block.cost[i] = node[7], node[8]
             _reduce(point, block, count)
-            _add_doubts(point, block, bulk, start)
+            _add_doubts(point, block, bulk, 1.0, start)
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from normtrace import threads
+from normtrace import checkpoints, threads
 from normtrace.divergences import Generator
 from normtrace.kernels import records, root, targets
 from normtrace.kernels.records import PENDING, UNSURE, Floats, Nodes, Points, frozen
@@ -136,6 +136,7 @@ def _probabilities(
         reference = unit if piece.weights is None else unit * piece.weights
         weightless = np.flatnonzero(np.equal(reference, 0))  # they can lie past the pole
         for index, row in enumerate(out[:, part]):
+            checkpoints.pause()
             generator.terms(
                 points[index : index + 1], piece.values[None], sign, records.DENSITY, row[None]
             )
