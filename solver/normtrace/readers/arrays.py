@@ -17,8 +17,9 @@ _LONGEST_HEADER = 2**14
 
 
 class ArrayTable(Table):
-    def __init__(self, names: list[str], columns: list[NDArray[Any]]) -> None:
+    def __init__(self, names: list[str], columns: list[NDArray[Any]], keep_mapped: bool) -> None:
         super().__init__(names)
+        self._keep_mapped = keep_mapped
         self._columns = columns
 
     def head(self, column: int) -> list[str]:
@@ -29,6 +30,8 @@ class ArrayTable(Table):
         values = self._columns[column]
         if not _is_numeric(values):
             raise ReadError(f"the array holds {values.dtype.name}, not one real number a row")
+        if self._keep_mapped and isinstance(values, np.memmap):
+            return values
         # A signalling NaN warns as it is widened, and is reported later like any other.
         with np.errstate(invalid="ignore"):
             if values.dtype != np.float64 or not (values.flags.aligned and values.flags.contiguous):
@@ -36,7 +39,7 @@ class ArrayTable(Table):
         return values
 
 
-def open_array(data: Bytes, format: str, max_bytes: int | None) -> ArrayTable:
+def open_array(data: Bytes, format: str, max_bytes: int | None, *, keep_mapped: bool) -> ArrayTable:
     array = _view_npy(data) if format == "npy" else _view_raw(data, format)
     if array.ndim > 2 or (array.dtype.names and array.ndim != 1):
         raise ReadError(f"the array has {array.ndim} dimensions: save one sample on each row")
@@ -49,7 +52,7 @@ def open_array(data: Bytes, format: str, max_bytes: int | None) -> ArrayTable:
         check_width(array.shape[1])
         names, columns = [""] * array.shape[1], list(array.T)
     check_size(8 * len(columns[0]), max_bytes)
-    return ArrayTable(names, columns)
+    return ArrayTable(names, columns, keep_mapped)
 
 
 def _is_numeric(values: NDArray[Any]) -> bool:

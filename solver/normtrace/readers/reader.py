@@ -16,6 +16,8 @@ from normtrace.readers.spelling import DECIMALS
 from normtrace.readers.table import Bytes, Table
 
 if TYPE_CHECKING:
+    from normtrace.checks import Sense
+
     Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
 
@@ -29,8 +31,9 @@ def read(
     drop_missing: bool = False,
     decimal: str | None = None,
     max_bytes: int | None = None,
+    sense: Sense = "min",
 ) -> nt.Losses:
-    """Read a file of losses, as `read_samples` does, and check them."""
+    """Read a file of losses, as `read_samples` does, and check them, as `Losses` does."""
     samples = read_samples(
         source,
         format,
@@ -40,9 +43,10 @@ def read(
         drop_missing=drop_missing,
         decimal=decimal,
         max_bytes=max_bytes,
+        keep_mapped=True,
     )
     caller_can_write = isinstance(source, bytearray | memoryview)
-    return nt.Losses(samples.values, samples.weights, copy=caller_can_write)
+    return nt.Losses(samples.values, samples.weights, copy=caller_can_write, sense=sense)
 
 
 def read_samples(
@@ -55,6 +59,7 @@ def read_samples(
     drop_missing: bool = False,
     decimal: str | None = None,
     max_bytes: int | None = None,
+    keep_mapped: bool = False,
 ) -> Samples:
     """Read losses, and perhaps weights, from a path, a binary file or bytes.
 
@@ -66,6 +71,8 @@ def read_samples(
         drop_missing: Leave out rows with a blank, a NaN or a word, and a closing "Total" row.
         decimal: "point" or "comma", for text in which the numbers do not show which it is.
         max_bytes: Refuse a file that would take more than this once decoded.
+        keep_mapped: Leave an array file on disk even if it is not float64, for `Losses` to widen
+            a piece at a time.
 
     Raises:
         ReadError: With the place, the cause and the option that resolves it.
@@ -82,7 +89,7 @@ def read_samples(
     if format in ("f64", "f32", "npy"):
         from normtrace.readers.arrays import open_array
 
-        table = open_array(data, format, max_bytes)
+        table = open_array(data, format, max_bytes, keep_mapped=keep_mapped)
     elif format == "parquet":
         from normtrace.readers.parquet import ParquetTable
 

@@ -50,7 +50,7 @@ def take_samples(
     values = arrays[loss_at]
     return Samples(
         # Unlike -x, 0 - x turns 0 into 0 and not -0, which would change the dataset's id.
-        values=0.0 - np.asarray(values) if negate else values,
+        values=np.subtract(0.0, np.asarray(values), dtype=np.float64) if negate else values,
         weights=None if weight_at is None else arrays[weight_at],
         column=None if table.names == [""] else label(table, loss_at),
         dropped=rows - len(values),

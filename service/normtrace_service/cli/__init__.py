@@ -1,0 +1,50 @@
+"""The `normtrace` command. Nothing heavy is imported until the arguments have been understood."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+from normtrace.errors import NormtraceError
+from normtrace_service.cli.arguments import build_parser
+
+_LIBRARY_OPTION = re.compile("`(column|weight_column|drop_missing|decimal|format)`")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every console's encoding has a λ
+    arguments = build_parser().parse_args(argv)
+    try:
+        if arguments.command == "serve":
+            from normtrace_service.server import serve
+
+            serve(arguments.host, arguments.port)
+        else:
+            from normtrace_service.cli.commands import run
+
+            run(arguments)
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        return _fail("out of memory: ask for fewer λ, or give the losses as .npy or Parquet files")
+    except (NormtraceError, ModuleNotFoundError) as error:
+        return _fail(_LIBRARY_OPTION.sub(_as_flag, str(error)))
+    return 0
+
+
+def _as_flag(option: re.Match[str]) -> str:
+    return "--input-format" if option[1] == "format" else "--" + option[1].replace("_", "-")
+
+
+def _fail(message: str) -> int:
+    print("normtrace: error:", *message.splitlines(), file=sys.stderr)
+    return 1

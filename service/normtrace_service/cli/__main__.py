@@ -1,0 +1,3 @@
+from normtrace_service.cli import main
+
+raise SystemExit(main())

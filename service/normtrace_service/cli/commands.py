@@ -1,0 +1,83 @@
+"""A run of trace, calibrate or bounds: check, read, answer, write."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import normtrace as nt
+from normtrace.errors import InvalidParameterError
+from normtrace_service.cli import exports, inputs, printing
+from normtrace_service.cli.progress import Progress
+from normtrace_service.cli.questions import QUESTIONS, common_span
+
+
+def run(arguments: Namespace) -> None:
+    names = arguments.divergence or [_default_divergence(arguments)]
+    outputs = [Path(path) for path in (arguments.plot, arguments.probabilities) if path]
+    _check_options(outputs, arguments)
+
+    with Progress(1 + len(names) + len(outputs)) as progress, inputs.connected(arguments.scheduler):
+        progress.begin("Reading")
+        data = inputs.load(arguments)
+        generators = _generators(names, arguments.alpha)
+        if arguments.command == "trace" and len(names) > 1 and not arguments.lambdas:
+            problems = [(generator, arguments.sense) for generator in generators]
+            arguments.range = arguments.range or common_span(data.losses, problems)
+
+        answers = []
+        for generator in generators:
+            progress.begin(f"Solving {generator.label}")
+            answers.append(QUESTIONS[arguments.command](data.losses, generator, arguments))
+        if arguments.plot:
+            progress.begin("Drawing")
+            exports.draw(data, answers, Path(arguments.plot))
+        if arguments.probabilities:
+            progress.begin("Writing probabilities")
+            exports.write_probabilities(data.losses, answers, Path(arguments.probabilities))
+        text = printing.FORMATS[arguments.format](data, answers)
+
+    if data.dropped:
+        print(f"normtrace: rows left out by --drop-missing: {data.dropped:,}", file=sys.stderr)
+    print(text)
+
+
+def _default_divergence(arguments: Namespace) -> str:
+    if arguments.alpha is not None:
+        return "alpha"
+    return "kl" if getattr(arguments, "confidence", None) is None else "reverse_kl"
+
+
+def _generators(names: list[str], alpha: float | None) -> list[nt.Generator]:
+    spelled = [name.strip().lower() for name in names]
+    if ("alpha" in spelled) != (alpha is not None):
+        raise InvalidParameterError(
+            "--divergence alpha and --alpha go together: or write alpha=1.5"
+        )
+    generators = []
+    for text in spelled:
+        name, equals, order = text.partition("=")
+        try:
+            value = float(order) if equals else alpha if name == "alpha" else None
+        except ValueError:
+            raise InvalidParameterError(f"{text!r} needs a number, as in alpha=1.5") from None
+        generators.append(nt.divergence(name.replace("-", "_"), value))
+    return generators
+
+
+def _check_options(outputs: list[Path], arguments: Namespace) -> None:
+    """Before the work, and before anything is overwritten."""
+    taken = {Path(file).resolve() for file in arguments.files}
+    for path in outputs:
+        if path.resolve() in taken:
+            raise InvalidParameterError(f"{path} is given twice, and would be overwritten")
+        if not path.parent.is_dir():
+            raise InvalidParameterError(f"{path.parent} is not a folder")
+        taken.add(path.resolve())
+    if arguments.plot and Path(arguments.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InvalidParameterError("--plot takes a name that ends in .png, .svg or .pdf")
+    if getattr(arguments, "lambdas", None) and arguments.num:
+        raise InvalidParameterError("--num goes with --range, not with --lambdas")
+    if arguments.command == "trace" and arguments.probabilities and not arguments.lambdas:
+        raise InvalidParameterError("--probabilities needs to know at which λ: give --lambdas")

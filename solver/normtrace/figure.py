@@ -1,0 +1,63 @@
+"""The one definition of the figure: `plotting` draws it with Matplotlib, the web page in SVG."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Panel:
+    field: str
+    """The field of a `Solution` that is drawn against log λ."""
+    title: str
+    note: str
+    scale: Literal["linear", "log", "asinh"] = "linear"
+    """asinh is linear up to the size of the risk, and logarithmic beyond."""
+    limits: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Style:
+    """How one curve is told from the others, also without colour."""
+
+    colour: str
+    dashes: tuple[float, ...] = ()
+    """Lengths of line and gap, in line widths."""
+
+
+@dataclass(frozen=True)
+class Definition:
+    panels: tuple[Panel, ...]
+    styles: tuple[Style, ...]
+    points: int
+    asinh_beyond: float
+    """How many times the largest risk a curve must reach for the asinh scale to be used."""
+    x_label: str
+    threshold_label: str
+    threshold_note: str
+
+
+FIGURE = Definition(
+    panels=(
+        Panel("normalization", "Normalization N", "makes the weights sum to 1", scale="asinh"),
+        Panel("risk", "Risk", "mean loss under P"),
+        Panel("distance", "Distance", "divergence of P from Q", scale="log"),
+        Panel("ess_fraction", "Effective sample size", "as a share of the samples", limits=(0, 1)),
+    ),
+    # The first six colours are from Okabe and Ito's palette for colour-blind readers.
+    styles=(
+        Style("#0072b2"),
+        Style("#d55e00", (5, 1.5)),
+        Style("#009e73", (1.5, 1.5)),
+        Style("#cc79a7", (5, 1.5, 1.5, 1.5)),
+        Style("#e69f00"),
+        Style("#56b4e9", (5, 1.5)),
+        Style("#8064c8", (1.5, 1.5)),
+        Style("#8c6d31", (5, 1.5, 1.5, 1.5)),
+        Style("#7f7f7f"),
+    ),
+    points=256,
+    asinh_beyond=10,
+    x_label="λ",
+    threshold_label="λ*",
+    threshold_note="below it, some samples get no weight",
+)
