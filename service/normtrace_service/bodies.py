@@ -35,7 +35,7 @@ def curve_body(dataset: str, curve: nt.Curve, points: nt.Solution, *, cached: bo
     """The reply of /v1/curve, where `points` is `curve.at(lambdas)`."""
     assert points.diagnostics is not None
     return {
-        **heading(dataset, points),
+        **_heading(dataset, points),
         "lambdas": points.lam,
         **{name: getattr(points, name) for name in (*nt.FIELDS, "standard_error")},
         "lambda_star": curve.lambda_star,
@@ -46,7 +46,7 @@ def curve_body(dataset: str, curve: nt.Curve, points: nt.Solution, *, cached: bo
 
 def solution_body(dataset: str | None, solution: nt.Solution) -> Body:
     """The reply of /v1/calibrate, and the start of every other reply at a single λ."""
-    return {**heading(dataset, solution), **solution.to_dict()}
+    return {**_heading(dataset, solution), **solution.to_dict()}
 
 
 def bounds_body(dataset: str | None, bounds: nt.RiskBounds) -> Body:
@@ -60,12 +60,14 @@ def bounds_body(dataset: str | None, bounds: nt.RiskBounds) -> Body:
     }
 
 
-def heading(dataset: str | None, solution: nt.Solution) -> Body:
+def _heading(dataset: str | None, solution: nt.Solution) -> Body:
     return {"dataset": dataset, **_generator(solution), "sense": solution.sense}
 
 
-def distribution(probabilities: NDArray[np.float64], top_k: int | None) -> Body:
-    """Every probability, or the `top_k` largest with their indices; ties go to the lower index."""
+def distribution(
+    probabilities: NDArray[np.float64], losses: NDArray[np.float64], top_k: int | None
+) -> Body:
+    """Every probability, or the `top_k` largest with their samples; ties go to the lower index."""
     if top_k is None:
         return {"probabilities": probabilities}
     rank = max(len(probabilities) - top_k, 0)
@@ -73,7 +75,7 @@ def distribution(probabilities: NDArray[np.float64], top_k: int | None) -> Body:
     above = np.flatnonzero(probabilities > least_kept)
     tied = np.flatnonzero(probabilities == least_kept)[: top_k - len(above)]
     indices = np.concatenate([above[np.argsort(-probabilities[above], kind="stable")], tied])
-    return {"probabilities": probabilities[indices], "indices": indices}
+    return {"probabilities": probabilities[indices], "indices": indices, "losses": losses[indices]}
 
 
 def _generator(solution: nt.Solution) -> Body:

@@ -71,6 +71,10 @@ class LimitExceededError(ServiceError):
     code = "limit_exceeded"
 
 
+class SlowBodyError(ServiceError):
+    code = "slow_body"
+
+
 class TimeLimitError(ServiceError):
     code = "time_limit_exceeded"
 
@@ -99,3 +103,8 @@ class StoreUnavailableError(UnavailableError):
 
 class InternalError(ServiceError):
     code = "internal_error"
+
+
+def error_kinds(root: type[NormtraceError] = NormtraceError) -> list[type[NormtraceError]]:
+    """`root` and every class below it."""
+    return [root, *(kind for child in root.__subclasses__() for kind in error_kinds(child))]

@@ -47,7 +47,6 @@ class Settings(BaseSettings):
     max_upload_bytes: ByteSize = ByteSize(2 * GIB)
     max_json_bytes: ByteSize = ByteSize(128 * MIB)
     max_transit_bytes: ByteSize = ByteSize(4 * GIB)
-    max_samples: PositiveInt = 250_000_000
     max_lambdas: PositiveInt = 10_000
     max_batch_rows: PositiveInt = 100_000
     max_json_probabilities: PositiveInt = 10_000_000
@@ -66,12 +65,16 @@ class Settings(BaseSettings):
             return cls(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
         except ValidationError as error:
             first = error.errors()[0]
-            raise SettingsError(f"{variable(str(first['loc'][0]))}: {first['msg']}") from None
+            raise SettingsError(f"{_variable(str(first['loc'][0]))}: {first['msg']}") from None
 
     def enforce(self, limit: CountLimit, count: int) -> None:
-        if count > (most := getattr(self, limit)):
-            raise LimitExceededError(f"{_PAST_LIMIT[limit]} ({variable(limit)} is {most:,})")
+        if count > getattr(self, limit):
+            raise LimitExceededError(f"{_PAST_LIMIT[limit]} ({self.cite(limit)})")
+
+    def cite(self, setting: str) -> str:
+        """For a refusal, so that it says which setting to change."""
+        return f"{_variable(setting)} is {getattr(self, setting):,.15g}"
 
 
-def variable(setting: str) -> str:
+def _variable(setting: str) -> str:
     return f"NORMTRACE_{setting.upper()}"

@@ -89,7 +89,7 @@ class Server:
 
     def upload(self, array):
         reply = self.send(array.astype("<f8", copy=False).tobytes())
-        assert reply.status_code == 201, reply.text
+        assert reply.is_success, reply.text
         return reply.json()["id"]
 
     def metric(self, name):

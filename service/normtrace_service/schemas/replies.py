@@ -51,18 +51,21 @@ class Point(Quantities[Double, bool, Double | None]):
     """Whether P is already all on the extreme loss, so that no smaller λ changes it."""
 
 
-class Distribution(Reply):
+class TopSamples(Reply):
+    indices: list[Count] | None = None
+    """With `top_k`: the sample that each probability belongs to."""
+    losses: list[Double | None] | None = None
+    """With `top_k`: that sample's loss. A null entry means that it is masked: infinite."""
+
+
+class Distribution(TopSamples):
     probabilities: list[Double]
     """One a sample, in order; with `top_k`, the largest, falling."""
-    indices: list[Count] | None = None
-    """With `top_k`: the sample that each probability belongs to."""
 
 
-class DistributionIfAsked(Reply):
+class DistributionIfAsked(TopSamples):
     probabilities: list[Double] | None = None
     """If asked for: one a sample, in order; with `top_k`, the largest, falling."""
-    indices: list[Count] | None = None
-    """With `top_k`: the sample that each probability belongs to."""
 
 
 class Generator(Reply):
@@ -156,7 +159,7 @@ class Summary(Reply):
     """The three statistics are over the finite losses that have a positive weight."""
 
     masked: Count
-    """How many losses are +∞."""
+    """How many losses are infinite."""
     minimum: Double
     maximum: Double
     mean: Double
@@ -173,6 +176,15 @@ class DatasetReply(Reply):
     stored: bool
     """False for losses sent inline, whose id works only until the cache evicts them."""
     summary: Summary
+
+
+class UploadReply(DatasetReply):
+    """One dataset, and how its file was read."""
+
+    column: str | None
+    """The column that the losses came from, if it has a name."""
+    dropped: Count
+    """How many rows `drop_missing` left out."""
 
 
 class ListedDataset(Reply):
@@ -226,3 +238,5 @@ class Problem(Reply):
     """The cause and, where there is one, the remedy."""
     row: Count | None = None
     """In a batch: the row at fault, counted from 0."""
+    columns: list[str] | None = None
+    """Where an uploaded table needs a `column`: the names to choose from."""

@@ -1,6 +1,6 @@
 """What callers send. Unknown fields are refused, and nothing is coerced: `true` is no number."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -12,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from normtrace.readers import DECIMALS, FORMATS
 from normtrace_service.schemas.common import Count, DatasetId, DivergenceName, Double, Sense
 from normtrace_service.settings import Settings
 
@@ -23,6 +24,13 @@ TopK = Annotated[
     Annotated[Count, Field(ge=1)] | None,
     Field(description="Give only this many probabilities, largest first, with their `indices`."),
 ]
+
+if TYPE_CHECKING:
+    FileFormat = str
+    DecimalMark = str
+else:
+    FileFormat = Literal[tuple(FORMATS)]
+    DecimalMark = Literal[tuple(DECIMALS)]
 
 TARGETS = ("distance", "ess_fraction", "risk", "normalization")
 
@@ -55,8 +63,8 @@ class Data(Strict):
     )
     masked: Annotated[list[Annotated[Count, Field(ge=0)]], Field(fail_fast=True)] | None = Field(
         None,
-        description="Indices of `losses` to take as +∞, which JSON cannot spell. Such a sample "
-        "keeps its weight and gets probability 0.",
+        description="Indices of `losses` to take as +∞ (−∞ with sense `max`), which JSON cannot "
+        "spell. Such a sample keeps its weight and gets probability 0.",
     )
     dataset: DatasetId | None = Field(
         None,
@@ -125,14 +133,18 @@ class OptionalDistribution(Strict):
     probabilities: bool = Field(False, description="Also give every sample's probability.")
     top_k: TopK = None
 
+    @property
+    def wants_distribution(self) -> bool:
+        return self.probabilities or self.top_k is not None
+
 
 class Range(Strict):
     """Evenly spaced λ. An end that is left out is that of the span over which P changes."""
 
-    start: Positive | None = Field(None, description="The first λ.")
-    stop: Positive | None = Field(None, description="The last λ.")
-    num: Count = Field(256, ge=1, description="How many λ.")
-    scale: Literal["log", "linear"] = Field("log", description="The spacing.")
+    start: Positive | None = Field(default=None, description="The first λ.")
+    stop: Positive | None = Field(default=None, description="The last λ.")
+    num: Count = Field(default=256, ge=1, description="How many λ.")
+    scale: Literal["log", "linear"] = Field(default="log", description="The spacing.")
 
 
 class CurveRequest(Generator, Data):
@@ -243,3 +255,23 @@ class BoundsRequest(OptionalDistribution, Data):
         if self.alpha is not None and self.divergence is None:
             raise ValueError("`alpha` goes with the divergence `alpha`")
         return self
+
+
+class UploadOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: FileFormat = Field(description="`f64` and `f32` are raw little-endian floats.")
+    column: str | None = Field(None, description="The losses: a name, or a position from 1.")
+    weight_column: str | None = Field(None, description="The weights: a name, or a position.")
+    negate: bool = Field(False, description="The numbers are returns or rewards: negate them.")
+    drop_missing: bool = Field(False, description="Leave out rows that lack a number.")
+    decimal: DecimalMark | None = Field(None, description="Settles whether 1,234 has a fraction.")
+    sense: Sense = Field("min", description="Which infinity is a mask: +∞, or −∞ for `max`.")
+    keep: bool = Field(True, description="False only caches the dataset, like inline losses.")
+
+
+class PageOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    after: DatasetId | None = Field(None, description="The `next` of the page before.")
+    limit: int = Field(1000, ge=1, le=10_000, description="The most datasets to list.")

@@ -1,0 +1,1 @@
+"""The HTTP layer: middleware and thin routes over `core`."""

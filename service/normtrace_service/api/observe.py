@@ -1,0 +1,79 @@
+"""Around every request: its id, its timing, its log line, and a problem body if it fails."""
+
+import re
+import secrets
+import time
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from normtrace.errors import NormtraceError
+from normtrace_service import logs, metrics, timing
+from normtrace_service.api.problems import problem
+from normtrace_service.errors import InternalError, OverloadedError
+
+_PLAIN_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_PROBES = ("check_health", "check_ready")
+
+
+class Observe:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        began = scope["began"] = time.perf_counter()
+        given = Headers(scope=scope).get("x-request-id", "")
+        request_id = given if _PLAIN_ID.fullmatch(given) else secrets.token_hex(8)
+        logs.request_id.set(request_id)
+        phases = timing.begin()
+        status, code = 0, None
+
+        async def send_marked(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                spent = phases | {"total": time.perf_counter() - began}
+                entries = [f"{name};dur={1000 * seconds:.2f}" for name, seconds in spent.items()]
+                message["headers"] = [
+                    *message["headers"],
+                    (b"x-request-id", request_id.encode()),
+                    (b"server-timing", ", ".join(entries).encode()),
+                ]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_marked)
+        except Exception as error:
+            refusal = _as_refusal(error)
+            code = refusal.code
+            if not status:
+                await problem(refusal)(scope, receive, send_marked)
+        finally:
+            _report(scope, status, code, time.perf_counter() - began)
+
+
+def _as_refusal(error: Exception) -> NormtraceError:
+    if isinstance(error, NormtraceError):
+        return error
+    logs.write_failure("request failed", error)
+    if isinstance(error, MemoryError):
+        return OverloadedError("the service is out of memory; try again shortly")
+    return InternalError("the service failed; its log has more under this X-Request-ID")
+
+
+def _report(scope: Scope, status: int, code: str | None, seconds: float) -> None:
+    # The route's name, never the path or query: those are the caller's text.
+    operation = getattr(scope.get("endpoint"), "__name__", "other")
+    metrics.latency(operation, status).observe(seconds)
+    if operation not in _PROBES:
+        logs.write(
+            "error" if status >= 500 else "info",
+            "request",
+            operation=operation,
+            status=status,
+            code=code,
+            ms=round(1000 * seconds, 2),
+        )

@@ -1,0 +1,1 @@
+"""Uploaded datasets, in a folder or an object store."""
