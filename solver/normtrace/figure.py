@@ -46,11 +46,11 @@ FIGURE = Definition(
     # The first six colours are from Okabe and Ito's palette for colour-blind readers.
     styles=(
         Style("#0072b2"),
-        Style("#d55e00", (5, 1.5)),
-        Style("#009e73", (1.5, 1.5)),
-        Style("#cc79a7", (5, 1.5, 1.5, 1.5)),
-        Style("#e69f00"),
-        Style("#56b4e9", (5, 1.5)),
+        Style("#e69f00", (5, 1.5)),
+        Style("#cc79a7", (1.5, 1.5)),
+        Style("#d55e00", (5, 1.5, 1.5, 1.5)),
+        Style("#56b4e9"),
+        Style("#009e73", (5, 1.5)),
         Style("#8064c8", (1.5, 1.5)),
         Style("#8c6d31", (5, 1.5, 1.5, 1.5)),
         Style("#7f7f7f"),

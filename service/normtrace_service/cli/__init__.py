@@ -1,5 +1,7 @@
 """The `normtrace` command. Nothing heavy is imported until the arguments have been understood."""
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -22,6 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             serve(arguments.host, arguments.port)
         else:
+            if argv is None:
+                _tune_for_a_short_life()
             from normtrace_service.cli.commands import run
 
             run(arguments)
@@ -39,6 +43,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (NormtraceError, ModuleNotFoundError) as error:
         return _fail(_LIBRARY_OPTION.sub(_as_flag, str(error)))
     return 0
+
+
+def _tune_for_a_short_life() -> None:
+    """Most of a run goes to importing libraries, and a quarter of that can be saved."""
+    # The collector would walk the libraries' objects many times as they load, and again at exit.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+    # NumPy and SciPy would each start BLAS threads that spin, and no large matrix needs them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def _as_flag(option: re.Match[str]) -> str:

@@ -128,8 +128,10 @@ def _is_binary(start: str) -> bool:
 
 
 def _is_list_on_one_line(text: str) -> bool:
+    if re.match(r"\s*+.*+\s*+\S", text):  # a second line
+        return False
     line = text.strip()
-    if "\n" in line or spelling.looks_numeric(line):
+    if spelling.looks_numeric(line):
         return False
     return spelling.looks_numeric(re.split(r"[,;\s]", line, maxsplit=1)[0].strip('"'))
 
