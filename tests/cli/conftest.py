@@ -29,7 +29,7 @@ class Command:
         return json.loads(self.output(f"{line} --format json"))
 
     def frame(self, line):
-        return pd.read_csv(io.StringIO(self.output(f"{line} -f csv")), float_precision="round_trip")
+        return pd.read_csv(io.BytesIO(self.output(f"{line} -f csv").encode()), engine="pyarrow")
 
     def error(self, line):
         status, out, err = self.run(line)

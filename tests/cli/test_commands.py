@@ -100,7 +100,7 @@ def test_plot(normtrace, line):
 
 def test_probabilities_have_a_column_for_each_solution(normtrace):
     normtrace.output("trace in.csv --lambdas 1 2 --probabilities p.csv")
-    written = pd.read_csv("p.csv", float_precision="round_trip")
+    written = pd.read_csv("p.csv", engine="pyarrow")
     assert written.columns.tolist() == ["loss", "kl lam=1.0", "kl lam=2.0"]
     assert written.loss.tolist() == LOSSES.tolist()
     gibbs = np.exp(-LOSSES / 2)
@@ -138,6 +138,11 @@ def test_a_float32_map_gives_the_id_of_its_float64(normtrace):
 )
 def test_errors_take_one_line(normtrace, line, words):
     assert words in normtrace.error(line)
+
+
+def test_a_missing_extra_is_named(normtrace, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert '".[dask]"' in normtrace.error(f"trace in.csv --scheduler 127.0.0.1:{free_port()}")
 
 
 def test_help_names_every_divergence_and_imports_no_library(normtrace):

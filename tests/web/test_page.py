@@ -80,12 +80,12 @@ def test_by_keyboard_the_weights_follow_lambda(visit, live_server):
     page.keyboard.press("Enter")
     settle(page)
     tab_to("lambda")
-    page.keyboard.press("Home")
-    see(page, "#shares", "index 1 holds 100%")
-    page.keyboard.press("End")
-    lam = pd.read_csv(downloaded(page)).lam.max()
-    solution = nt.solve([3, 0, 1], "kl", lam)
-    see(page, "#shares > div:first-child", f"index 1 holds {solution.probabilities()[1]:.1%}")
+    lambdas = pd.read_csv(downloaded(page)).lam
+    for key, lam in (("Home", lambdas.min()), ("End", lambdas.max())):
+        page.press("#lambda", key)
+        solution = nt.solve([3, 0, 1], "kl", lam)
+        share = 100 * solution.probabilities()[1]
+        see(page, "#shares > div:first-child", f"index 1 holds {share:.3g}%")
     assert f"{solution.risk:.4g}" in page.locator("#readout tbody tr").first.inner_text()
 
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from normtrace.errors import NormtraceError
 from normtrace_service.cli.arguments import build_parser
 
+_EXTRAS = {"dask": "dask", "distributed": "dask", "matplotlib": "plot"}
 _LIBRARY_OPTION = re.compile("`(column|weight_column|drop_missing|decimal|format)`")
 
 
@@ -40,7 +41,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         return _fail("out of memory: ask for fewer λ, or give the losses as .npy or Parquet files")
-    except (NormtraceError, ModuleNotFoundError) as error:
+    except ModuleNotFoundError as error:
+        package = str(error.name).partition(".")[0]
+        if package not in _EXTRAS:
+            raise
+        command = f'pip install ".[{_EXTRAS[package]}]"'
+        return _fail(f"this needs {package}: run {command} in the normtrace checkout")
+    except NormtraceError as error:
         return _fail(_LIBRARY_OPTION.sub(_as_flag, str(error)))
     return 0
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from importlib import import_module
 from pathlib import Path
 
 import normtrace as nt
@@ -18,10 +19,13 @@ def run(arguments: Namespace) -> None:
     outputs = [Path(path) for path in (arguments.plot, arguments.probabilities) if path]
     _check_options(outputs, arguments)
 
-    with Progress(1 + len(names) + len(outputs)) as progress, inputs.connected(arguments.scheduler):
+    with Progress(2 + len(names) + len(outputs)) as progress, inputs.connected(arguments.scheduler):
+        progress.begin("Starting")
+        generators = _generators(names, arguments.alpha)
+        if arguments.plot:
+            import_module("normtrace.plotting")  # a missing extra is reported before the work
         progress.begin("Reading")
         data = inputs.load(arguments)
-        generators = _generators(names, arguments.alpha)
         if arguments.command == "trace" and len(names) > 1 and not arguments.lambdas:
             problems = [(generator, arguments.sense) for generator in generators]
             arguments.range = arguments.range or common_span(data.losses, problems)

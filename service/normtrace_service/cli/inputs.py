@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import normtrace as nt
+from normtrace.checks import Sense
 from normtrace.errors import InvalidParameterError
 from normtrace.readers import read_samples
 
@@ -32,7 +33,7 @@ def load(arguments: Namespace) -> Input:
         "negate": arguments.negate,
         "drop_missing": arguments.drop_missing,
     }
-    sense = getattr(arguments, "sense", "min")
+    sense: Sense = getattr(arguments, "sense", "min")
     if arguments.scheduler or len(files) > 1 or _stands_for_many(Path(files[0])):
         if "-" in files:
             raise InvalidParameterError("--scheduler and several files need Parquet files by name")

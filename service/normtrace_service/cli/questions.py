@@ -36,8 +36,8 @@ def trace(losses: nt.Losses, generator: nt.Generator, arguments: Namespace) -> A
     given = arguments.lambdas or arguments.range
     curve = nt.trace(losses, generator, given and (min(given), max(given)), sense=arguments.sense)
     count = arguments.num or (TABLE_POINTS if arguments.format == "table" else DATA_POINTS)
-    lambdas = arguments.lambdas or (np.geomspace(*given, count) if given else curve.grid(count))
-    points = curve.at(lambdas)
+    ends = arguments.range or curve.span
+    points = curve.at(arguments.lambdas or np.geomspace(ends[0], ends[1], count))
     threshold = f", λ* = {curve.lambda_star:.7g}" if curve.lambda_star else ""
     return Answer(
         generator.label + threshold,

@@ -1,7 +1,8 @@
 """The one reader: a file's bytes in, losses and weights out.
 
 `formats` tells what a file is. One module for each family of formats opens it as a `table.Table`,
-`columns` picks the columns, and `samples` takes the numbers from them.
+`columns` picks the columns, and `samples` takes the numbers from them. Text has the most steps:
+`separators`, then `header`, then `delimited`, then `cells`.
 """
 
 from normtrace.readers.errors import (

@@ -10,7 +10,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from normtrace.readers.errors import ReadError, check_size, damaged
-from normtrace.readers.table import HEAD_ROWS, Bytes, Floats, Table, check_width
+from normtrace.readers.table import Bytes, Floats, Table, check_width
 
 _NUMERIC_KINDS = "fiub"
 _LONGEST_HEADER = 2**14
@@ -22,9 +22,9 @@ class ArrayTable(Table):
         self._keep_mapped = keep_mapped
         self._columns = columns
 
-    def head(self, column: int) -> list[str]:
+    def head(self, column: int, rows: int) -> list[str]:
         values = self._columns[column]
-        return list(map(str, values[:HEAD_ROWS].tolist())) if _is_numeric(values) else []
+        return list(map(str, values[:rows].tolist())) if _is_numeric(values) else []
 
     def numbers(self, column: int) -> Floats:
         values = self._columns[column]

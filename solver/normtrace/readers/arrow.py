@@ -20,7 +20,7 @@ class ArrowTable(TypedTable):
 
 def open_arrow(data: memoryview, max_bytes: int | None) -> ArrowTable:
     buffer = pa.py_buffer(data)
-    is_file = data[:6] == b"ARROW1"
+    is_file = bytes(data[:6]) == b"ARROW1"
     with reporting_damage("Arrow"):
         if max_bytes is not None:
             _check_expansion(buffer, is_file, max_bytes)

@@ -79,11 +79,11 @@ def _parse_plain(
     """The quick way, for bare numbers with one kind of decimal mark. None if it does not apply."""
     head = cells[:HEAD_ROWS].to_pylist()
     commas = any("," in cell for cell in head)
-    in_doubt = decimal is None and (commas or points_may_group)
+    in_doubt = decimal is None and (commas or (points_may_group and any_contains(cells, ".")))
     if in_doubt and all(map(_COULD_BE_THOUSANDS.fullmatch, head)):
         return None
     if decimal == "comma" or (decimal is None and commas):
-        if pc.any(pc.match_substring(cells, ".")).as_py():
+        if any_contains(cells, "."):
             return None
         cells = pc.replace_substring(cells, ",", ".")
     try:
@@ -140,6 +140,10 @@ def _refuse(wrong: Mask, cells: pa.ChunkedArray, place: Place, complaint: str) -
     if wrong.any():
         row = int(wrong.argmax())
         raise InvalidCellError(f"{place(row)}: {quote(cells[row].as_py())} {complaint}")
+
+
+def any_contains(cells: pa.ChunkedArray, text: str) -> bool:
+    return bool(pc.any(pc.match_substring(cells, text)).as_py())
 
 
 def _matches(cells: pa.ChunkedArray, pattern: str) -> Mask:

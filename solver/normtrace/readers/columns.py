@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from normtrace.readers import spelling
 from normtrace.readers.errors import AmbiguousColumnError, ReadError, UnknownColumnError, quote
-from normtrace.readers.table import Table
+from normtrace.readers.table import HEAD_ROWS, Table
 
 _JUDGED_CELLS = 200_000
 _LISTED = 8
@@ -82,7 +82,7 @@ def _is_measure(table: Table, column: int) -> bool:
     """Whether the losses could be here. When in doubt they could: the user is then asked."""
     name = table.names[column]
     # A very wide table is judged by fewer rows, so that the work stays bounded.
-    head = table.head(column)[: _JUDGED_CELLS // len(table.names)]
+    head = table.head(column, min(HEAD_ROWS, _JUDGED_CELLS // len(table.names)))
     filled = [cell for cell in head if not spelling.looks_missing(cell)]
     if spelling.names_measure(name) and not filled:
         return True

@@ -5,17 +5,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from normtrace.readers import separators, spelling
-from normtrace.readers.cells import parse_cells
+from normtrace.readers.cells import any_contains, parse_cells
 from normtrace.readers.errors import ReadError, check_size, damaged, quote
-from normtrace.readers.header import Layout, find_layout
-from normtrace.readers.separators import Record
+from normtrace.readers.header import find_layout, name_from_comment
+from normtrace.readers.records import LONGEST_LINE, Record, leading_records, parse_records, tidy
 from normtrace.readers.table import HEAD_ROWS, Floats, Table
 
-_BLOCK_BYTES = 2**22
 _MOST_SUMMARY_ROWS = 4
 
 
@@ -36,9 +34,9 @@ class DelimitedTable(Table):
             )
         wanted = [name for name in (column, weight_column) if name is not None]
         self._decimal = decimal
-        self._one_line = not wanted and _is_list_on_one_line(text)
+        self._one_line = not wanted and separators.is_list_on_one_line(text)
         if self._one_line:
-            text = _one_number_a_line(text, decimal)
+            text = separators.one_number_a_line(text, decimal)
         if max_bytes is not None:
             check_size(8 * text.count("\n"), max_bytes)
 
@@ -48,17 +46,17 @@ class DelimitedTable(Table):
             self._separator = separators.find_separator(
                 text, column_chosen=bool(wanted), decimal=decimal
             )
-        head = separators.leading_records(text, self._separator)
-        self._layout = _name_from_comment(find_layout(head, wanted, self._separator), text)
+        head = leading_records(text, self._separator)
+        self._layout = name_from_comment(find_layout(head, wanted, self._separator), text)
         super().__init__(self._layout.names)
 
-        text = separators.tidy(text, self._separator)
+        text = tidy(text, self._separator)
         self._body = text.split("\n", self._layout.first_line - 1)[-1].encode()
         del text
         self._cells = self._split()
 
-    def head(self, column: int) -> list[str]:
-        return list(self._cells.column(column)[:HEAD_ROWS].to_pylist())
+    def head(self, column: int, rows: int) -> list[str]:
+        return list(self._cells.column(column)[:rows].to_pylist())
 
     def numbers(self, column: int) -> Floats:
         return parse_cells(
@@ -86,14 +84,14 @@ class DelimitedTable(Table):
         for row in reversed(tail):
             column, label = next(((i, c) for i, c in enumerate(row.values()) if c.strip()), (0, ""))
             # A word that other rows also have, such as the grade "average", is a category.
-            if not spelling.names_summary(label) or self.head(column).count(label) > 1:
+            if not spelling.names_summary(label) or self.head(column, HEAD_ROWS).count(label) > 1:
                 break
             labels.insert(0, label)
         return labels
 
     def _records(self, *, strict: bool = False) -> Iterator[Record]:
         text = "\n" * (self._layout.first_line - 1) + self._body.decode()
-        return separators.records(text, self._separator, strict=strict)
+        return parse_records(text, self._separator, strict=strict)
 
     def _split(self) -> pa.Table:
         keys = [str(i) for i in range(len(self.names))]
@@ -101,7 +99,7 @@ class DelimitedTable(Table):
         try:
             cells = csv.read_csv(
                 pa.BufferReader(self._body),
-                csv.ReadOptions(column_names=keys, block_size=_BLOCK_BYTES),
+                csv.ReadOptions(column_names=keys, block_size=LONGEST_LINE),
                 csv.ParseOptions(delimiter=self._separator, newlines_in_values=quoted),
                 csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
             )
@@ -109,7 +107,7 @@ class DelimitedTable(Table):
             self._check_rows()
             raise damaged("text", error) from error
         # Arrow lets a quotation mark that is never closed swallow the rows after it.
-        if quoted and any(pc.any(pc.match_substring(c, "\n")).as_py() for c in cells.columns):
+        if quoted and any(any_contains(column, "\n") for column in cells.columns):
             self._check_rows()
         return cells
 
@@ -125,36 +123,3 @@ class DelimitedTable(Table):
 
 def _is_binary(start: str) -> bool:
     return 10 * len(re.findall("[\0-\x08\x0e-\x1a\ufffd]", start)) > len(start) + 50
-
-
-def _is_list_on_one_line(text: str) -> bool:
-    if re.match(r"\s*+.*+\s*+\S", text):  # a second line
-        return False
-    line = text.strip()
-    if spelling.looks_numeric(line):
-        return False
-    return spelling.looks_numeric(re.split(r"[,;\s]", line, maxsplit=1)[0].strip('"'))
-
-
-def _one_number_a_line(text: str, decimal: str | None) -> str:
-    line = text.strip().rstrip(",;")
-    # The first of these to occur is the separator, so that "1,5; 2,5" keeps its decimal commas.
-    for separator in (";", "\t", ", ", " ") if decimal == "comma" else (";", "\t", ", ", " ", ","):
-        if separator in line:
-            return "\n".join(cell.strip() or '""' for cell in _split_line(line, separator))
-    return line
-
-
-def _split_line(line: str, separator: str) -> list[str]:
-    return line.split() if separator == " " else line.split(separator)
-
-
-def _name_from_comment(layout: Layout, text: str) -> Layout:
-    """`numpy.savetxt` writes its header as a comment."""
-    line = layout.header_line
-    if not any(layout.names) and line > 1:
-        above = text.split("\n", line)[line - 2]
-        names = above[1:].split()
-        if above.startswith("# ") and len(names) == len(layout.names):
-            return Layout(names, line - 1, layout.first_line)
-    return layout._replace(names=[layout.names[0].removeprefix("# "), *layout.names[1:]])

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from normtrace.readers.cells import parse_cells
 from normtrace.readers.errors import ReadError, check_size, damaged
-from normtrace.readers.table import HEAD_ROWS, Floats, Table, check_width
+from normtrace.readers.table import Floats, Table, check_width
 
 # A Python float and its place in a list.
 _BYTES_PER_VALUE = 32
@@ -26,8 +26,8 @@ class JsonTable(Table):
         self._columns: list[list[Any]] = []
         super().__init__(self._arrange(_parse(text)))
 
-    def head(self, column: int) -> list[str]:
-        return list(map(_as_text, self._values(column, HEAD_ROWS)))
+    def head(self, column: int, rows: int) -> list[str]:
+        return list(map(_as_text, self._values(column, rows)))
 
     def numbers(self, column: int) -> Floats:
         values = self._values(column)

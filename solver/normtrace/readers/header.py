@@ -6,7 +6,7 @@ from typing import NamedTuple
 from normtrace.readers import spelling
 from normtrace.readers.columns import is_position
 from normtrace.readers.errors import AmbiguousColumnError, ReadError
-from normtrace.readers.separators import Record, usual_width
+from normtrace.readers.records import Record, usual_width
 from normtrace.readers.table import check_width
 
 # After this many rows of decimals, a first row of 0, 1, 2 is no longer a likely sample.
@@ -39,7 +39,7 @@ def find_layout(head: list[Record], wanted: list[str], separator: str) -> Layout
     offers = [
         (record, names)
         for record in head[:start]
-        if (names := _as_names(record.cells, rows, separator))
+        if (names := _as_names(record.cells, rows[0], separator, asked))
     ]
     if not offers and _is_header_of_numbers(rows, head[start].line, asked, bool(wanted)):
         offers = [(head[start], rows[0])]
@@ -59,20 +59,35 @@ def find_layout(head: list[Record], wanted: list[str], separator: str) -> Layout
     return Layout([""] * width, head[start].line, head[start].line)
 
 
-def _as_names(cells: list[str], rows: list[list[str]], separator: str) -> list[str] | None:
+def name_from_comment(layout: Layout, text: str) -> Layout:
+    """`numpy.savetxt` writes its header as a comment."""
+    line = layout.header_line
+    if not any(layout.names) and line > 1:
+        above = text.split("\n", line)[line - 2]
+        names = above[1:].split()
+        if above.startswith("# ") and len(names) == len(layout.names):
+            return Layout(names, line - 1, layout.first_line)
+    return layout._replace(names=[layout.names[0].removeprefix("# "), *layout.names[1:]])
+
+
+def _as_names(
+    cells: list[str], row: list[str], separator: str, asked: set[str]
+) -> list[str] | None:
     """The cells as one name for each column, or None if they are a title or a row."""
-    width = len(rows[0])
+    width = len(row)
     if len(cells) > width and separator == " ":
         return None
     names = (cells + [""] * width)[:width]
-    if _is_broken_row(names, width):
+    if _is_broken_row(names, width) and not _has_any(names, asked):
         return None
     # A spreadsheet pads a title with empty fields, so only the first column may lack a name.
-    below_blanks = [
-        row for name, row in zip(names[1:], rows[0][1:], strict=True) if not name.strip()
-    ]
+    below_blanks = [cell for name, cell in zip(names[1:], row[1:], strict=True) if not name.strip()]
     only_first = len(below_blanks) == width - 1 and any(map(str.strip, below_blanks))
     return None if only_first or any(map(spelling.looks_numeric, below_blanks)) else names
+
+
+def _has_any(names: list[str], asked: set[str]) -> bool:
+    return not asked.isdisjoint(map(spelling.fold_name, names))
 
 
 def _has_row_labels(cells: list[str], rows: list[list[str]]) -> bool:
@@ -88,7 +103,7 @@ def _is_broken_row(cells: list[str], width: int) -> bool:
     return (
         all(map(spelling.looks_missing, filled))
         or any(map(spelling.looks_numeric, filled))
-        or any(re.fullmatch(r"(\S+ )?\W*[0-9]+[.,][0-9.,]+\W*", cell) for cell in filled)
+        or any(re.fullmatch(r"(\S++ )?\W*+[0-9]++[.,][0-9.,]++\W*+", cell) for cell in filled)
         or (len(cells) == width and any(map(spelling.looks_like_date, filled)))
         or (len(cells) == width and any(cell.lower() in ("na", "n/a", "null") for cell in filled))
     )
@@ -97,7 +112,7 @@ def _is_broken_row(cells: list[str], width: int) -> bool:
 def _likeliest(offers: list[tuple[Record, list[str]]], asked: set[str]) -> tuple[Record, list[str]]:
     """The header among lines of words. Those below it become rows, and are reported as such."""
     for offer in reversed(offers):
-        if asked & set(map(spelling.fold_name, offer[1])):
+        if _has_any(offer[1], asked):
             return offer
     # A gap sets a title off from the table.
     block = offers[-1:]
@@ -105,7 +120,8 @@ def _likeliest(offers: list[tuple[Record, list[str]]], asked: set[str]) -> tuple
         if offer[0].line + 1 < block[0][0].line:
             break
         block.insert(0, offer)
-    for offer in reversed(block):
+    # Only in a lone column can a title fill every field.
+    for offer in reversed(offers if len(offers[0][1]) > 1 else block):
         if any(map(spelling.names_measure, offer[1])):
             return offer
     # A title is a phrase, and a name is more often one word.
@@ -117,13 +133,16 @@ def _is_header_of_numbers(rows: list[list[str]], line: int, asked: set[str], cho
     first, rest = [cell.strip() for cell in rows[0]], rows[1:]
     if not rest:
         return False
-    if asked & set(map(spelling.fold_name, first)):
+    if _has_any(first, asked):
         return True
-    if first[0] != rest[0][0].strip() and (
-        spelling.names_identifier(first[0]) or spelling.names_sequence(first[0])
-    ):
-        below = rest[0][0]
-        return spelling.looks_numeric(below) or spelling.looks_like_date(below)
+    corner, below = first[0], rest[0][0].strip()
+    if spelling.looks_like_date(below) and corner.replace(" ", "").isalpha():
+        return not spelling.looks_missing(corner)
+    if spelling.names_labels(corner) and corner != below:
+        # Years and stock codes make names, but decimals do not.
+        names_are_whole = not any("." in cell for cell in first)
+        rows_are_not = any(re.search("[.,]", cell) for row in rest for cell in row[1:])
+        return spelling.looks_numeric(below) or (names_are_whole and rows_are_not)
     counting = [str(i) for i in range(len(first))]
     if first == ["", *counting[:-1]]:
         return len(first) > 1

@@ -38,7 +38,7 @@ class ParquetTable(TypedTable):
         return super().place(row + sum(self.group_rows[: self._row_groups[0]]))
 
     def _load(self, column: int, rows: int | None) -> pa.ChunkedArray:
-        field = self._file.schema_arrow.field(column)
+        field = self._schema.field(column)
         chunks, loaded = [], 0
         with reporting_damage("Parquet"):
             for batch in self._file.iter_batches(

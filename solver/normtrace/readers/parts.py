@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+import dask
 
 import normtrace as nt
 from normtrace.checks import Sense
@@ -32,15 +35,7 @@ def read_parts(
 
     The options are those of `read_samples`. Every worker must see the files at the same paths.
     """
-    try:
-        import dask
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            'several files need Dask: run `pip install ".[dask]"` in the normtrace checkout',
-            name=error.name,
-        ) from error
-
-    parts = []
+    parts: list[Any] = []
     for path in _find_files([sources] if isinstance(sources, str | Path) else sources):
         with _naming(path):
             table = ParquetTable(path)

@@ -17,7 +17,8 @@ CURRENCY = "[$€£¥₹]"
 
 # Wider than what can be read: a column of "5 ms" must be reported, not passed over for another.
 _NUMBER_LIKE = re.compile(
-    rf"\(?[+-]?{CURRENCY}? ?\(?(?:{NUMBER['point']}|{NUMBER['comma']}|nan|∞)"
+    rf"\(?[+-]?(?:[a-z]{{0,2}}{CURRENCY}|usd|eur|gbp|chf|jpy|[<>~≈])? ?\(?"
+    rf"(?:{NUMBER['point']}|{NUMBER['comma']}|nan|∞)"
     rf"(?: ?(?:%|{CURRENCY})| ?[a-z]{{1,3}})?[)-]?"
 )
 _MISSING = re.compile(r"|[-–—?.]+|n/?a|n\.a\.|null|none|nil|missing|<na>|#[a-z/0]+[!?]?")
@@ -69,6 +70,11 @@ def names_sequence(name: str) -> bool:
         "|sample|example|trial|run|draw|model|obs|observation|scenario|seed"
     )
     return fold_name(name) in (*words.split("|"), "t", "time") or _last_word_in("date", name)
+
+
+def names_labels(name: str) -> bool:
+    words = ("name", "label", "ticker", "symbol", "country", "region", "stock", "asset")
+    return fold_name(name) in words or names_identifier(name) or names_sequence(name)
 
 
 def names_measure(name: str) -> bool:

@@ -23,8 +23,8 @@ class Table(ABC):
         self.names = [name.strip() for name in names]
 
     @abstractmethod
-    def head(self, column: int) -> list[str]:
-        """Up to HEAD_ROWS leading cells as text, from which a column's kind is judged."""
+    def head(self, column: int, rows: int) -> list[str]:
+        """Up to `rows` leading cells as text, from which a column's kind is judged."""
 
     @abstractmethod
     def numbers(self, column: int) -> Floats:

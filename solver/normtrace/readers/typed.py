@@ -9,7 +9,7 @@ import pyarrow as pa
 from normtrace.readers.cells import to_floats
 from normtrace.readers.columns import label
 from normtrace.readers.errors import ReadError, damaged, quote
-from normtrace.readers.table import HEAD_ROWS, Floats, Table
+from normtrace.readers.table import Floats, Table
 
 
 @contextmanager
@@ -23,19 +23,19 @@ def reporting_damage(kind: str) -> Iterator[None]:
 class TypedTable(Table):
     def __init__(self, schema: pa.Schema) -> None:
         super().__init__(schema.names)
-        self._types = schema.types
+        self._schema = schema
 
     @abstractmethod
     def _load(self, column: int, rows: int | None) -> pa.ChunkedArray:
         """The column's first `rows` values, or all of them."""
 
-    def head(self, column: int) -> list[str]:
-        if not _is_numeric(self._types[column]):
+    def head(self, column: int, rows: int) -> list[str]:
+        if not _is_numeric(self._schema.field(column).type):
             return []
-        return list(map(str, self._load(column, HEAD_ROWS).to_pylist()))
+        return list(map(str, self._load(column, rows).to_pylist()))
 
     def numbers(self, column: int) -> Floats:
-        kind = self._types[column]
+        kind = self._schema.field(column).type
         if not (_is_numeric(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)):
             raise ReadError(
                 f"column {quote(label(self, column))} holds {quote(str(kind))}, not numbers: "
