@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
+	--no-header --no-annotate
 
-.PHONY: serve test lint integration bench
+.PHONY: serve test lint integration bench openapi pins
 
 serve: $(VENV)/.installed
 	$(BIN)/normtrace serve
@@ -15,8 +17,21 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# Needs the programs that .ci/run installs.
+integration: $(VENV)/.installed-integration
+	$(BIN)/pytest -m integration
+
+# Needs wrk.
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks
+
+openapi: $(VENV)/.installed
+	$(BIN)/python openapi/generate.py
+
+# The versions that the image installs.
+pins: $(VENV)/.installed-pins
+	$(PIN) pyproject.toml --output-file docker/requirements.txt
+	echo hatchling | $(PIN) - --output-file docker/build-requirements.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -9,13 +9,14 @@ from tests.service.harness import Server
 
 @pytest.fixture(scope="session")
 def shared_server(tmp_path_factory):
+    """A ready service with default settings and no keys, shared by all tests."""
     with Server(tmp_path_factory.mktemp("server")) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def live_server(shared_server):
-    """The address of a ready service with default settings and no keys."""
+    """Its address."""
     return shared_server.url
 
 

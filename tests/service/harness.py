@@ -1,15 +1,18 @@
 """Run the service as a child process, for tests and benchmarks."""
 
+import http.client
 import json
 import os
 import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import httpx
 
-SERVE = [sys.executable, "-c", "from normtrace_service.server import serve; serve()"]
+SERVE = [sys.executable, "-m", "normtrace_service.cli", "serve"]
+JSON = {"Content-Type": "application/json"}
 BINARY = {"Content-Type": "application/octet-stream"}
 
 
@@ -75,8 +78,7 @@ class Server:
 
     def ask(self, route, **fields):
         # json.dumps, unlike httpx, lets NaN and Infinity through.
-        headers = {"Content-Type": "application/json"}
-        return self.http.post(f"/v1/{route}", content=json.dumps(fields), headers=headers)
+        return self.http.post(f"/v1/{route}", content=json.dumps(fields), headers=JSON)
 
     def answer(self, route, **fields):
         reply = self.ask(route, **fields)
@@ -91,6 +93,13 @@ class Server:
         reply = self.send(array.astype("<f8", copy=False).tobytes())
         assert reply.is_success, reply.text
         return reply.json()["id"]
+
+    def unfinished_upload(self, declared, sent):
+        """A connection on which only `sent` bytes of the body have gone."""
+        connection = http.client.HTTPConnection(self.url.removeprefix("http://"), timeout=30)
+        headers = {"Content-Length": declared, **self.http.headers}
+        connection.request("POST", "/v1/datasets?format=f64", bytes(sent), headers)
+        return closing(connection)
 
     def metric(self, name):
         lines = self.http.get("/metrics").text.splitlines()

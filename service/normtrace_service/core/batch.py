@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import normtrace as nt
+from normtrace import checks
 from normtrace.errors import NormtraceError
 from normtrace_service import bodies
 from normtrace_service.core.datasets import Datasets
@@ -34,6 +35,8 @@ def answer(request: BatchRequest, datasets: Datasets, settings: Settings) -> bod
     for index, row in enumerate(request.rows):
         choice, value = row.choice
         try:
+            if choice == "lam":
+                checks.as_lambdas(value)  # In a rectangle, it would name an index and not the row.
             if row.dataset is None:
                 losses, weights = inline_arrays(row, request.sense)
                 listed += shown(Samples(losses), request.top_k)

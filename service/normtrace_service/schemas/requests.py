@@ -21,7 +21,7 @@ Positive = Annotated[Finite, Field(gt=0)]
 # Failing fast keeps a million wrong items from making a million errors.
 Series = Annotated[list[Double], Field(min_length=1, fail_fast=True)]
 TopK = Annotated[
-    Annotated[Count, Field(ge=1)] | None,
+    Annotated[Count, Field(ge=1, le=2**53)] | None,
     Field(description="Give only this many probabilities, largest first, with their `indices`."),
 ]
 

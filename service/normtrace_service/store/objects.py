@@ -151,6 +151,8 @@ def _connect(settings: Settings) -> "ObjectStore":
     return from_url(
         location,
         client_options={
+            # Giving any option makes obstore overlook this variable.
+            "allow_http": os.environ.get("AWS_ALLOW_HTTP", "").lower() in ("true", "1"),
             "connect_timeout": patience,
             "read_timeout": patience,
             "timeout": timedelta(seconds=settings.max_request_seconds),

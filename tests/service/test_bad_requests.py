@@ -1,0 +1,103 @@
+import gzip
+import json
+
+import numpy as np
+import pytest
+
+from tests.service.harness import JSON, refusal
+
+SECRET = "zq-secret-text"
+
+
+@pytest.mark.parametrize(
+    ("fields", "code", "words"),
+    [
+        ({"losses": []}, "invalid_losses", "at least 1"),
+        ({"losses": [0, True]}, "invalid_losses", "index 1"),
+        ({"losses": [0, "1"]}, "invalid_losses", "index 1"),
+        ({"losses": [0, SECRET]}, "invalid_losses", "`masked`"),
+        ({"losses": [0, [1]]}, "invalid_losses", "index 1"),
+        ({"losses": [0, 10**400]}, "invalid_losses", "index 1"),
+        ({"losses": [0, -np.inf]}, "invalid_losses", "index 1"),
+        ({"losses": [SECRET] * 100_000}, "invalid_losses", "index 0"),
+        ({"losses": None}, "invalid_request", "exactly one of `losses`, `dataset`"),
+        ({"dataset": "0" * 64}, "invalid_request", "exactly one"),
+        ({"losses": None, "dataset": SECRET}, "invalid_request", "`dataset`"),
+        ({"losses": None, "dataset": "0" * 64, "weights": [1]}, "invalid_request", "hyphen"),
+        ({"masked": [2]}, "invalid_losses", "`masked`"),
+        ({"masked": [-1]}, "invalid_request", "`masked`"),
+        ({"weights": [1]}, "invalid_weights", "2 losses but 1"),
+        ({"weights": [1, -1]}, "invalid_weights", "index 1"),
+        ({"divergence": SECRET}, "unknown_divergence", "hellinger"),
+        ({"divergence": "alpha"}, "invalid_parameter", "alpha"),
+        ({"alpha": 2}, "invalid_parameter", "alpha"),
+        ({"lambdas": [1, 0]}, "invalid_parameter", "index 1"),
+        ({"lambdas": [np.nan]}, "invalid_parameter", "finite"),
+        ({"lambdas": [1], "range": {}}, "invalid_request", "at most one"),
+        ({"range": {"num": 0}}, "invalid_request", "`range.num`"),
+        ({"range": {SECRET: 1}}, "invalid_request", "start, stop"),
+        ({"lambda": [1]}, "invalid_request", "meant as `lambdas`"),
+        ({SECRET: SECRET}, "invalid_request", "unknown field"),
+    ],
+)
+def test_the_error_names_the_cause_and_not_the_input(server, fields, code, words):
+    reply = server.ask("curve", **{"losses": [0, 1], "divergence": "kl"} | fields)
+    assert words in refusal(reply, 422, code)
+    assert SECRET not in reply.text
+    assert len(reply.text) < 600
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"",
+        b"{",
+        SECRET.encode(),
+        np.arange(9000.0).tobytes(),
+        b"[" * 100_000,
+        b'{"\xff": 1}',
+        b'"\\ud800"',
+    ],
+    ids=lambda content: repr(content[:8]),
+)
+def test_a_body_that_is_not_json(server, content):
+    reply = server.http.post("/v1/curve", content=content, headers=JSON)
+    assert SECRET not in refusal(reply, 400, "malformed_body")
+
+
+def test_json_that_is_no_object(server):
+    assert "object" in refusal(server.http.post("/v1/curve", json=[1]), 422, "invalid_request")
+
+
+def test_wrong_media_types(server):
+    for reply in (
+        server.http.post("/v1/curve", content=b"{}"),
+        server.http.post("/v1/curve", content=b"{}", headers=JSON | {"Content-Encoding": "br"}),
+        server.http.post("/v1/datasets?format=f64", files={"file": bytes(8)}),
+        server.http.post("/v1/datasets?format=txt", data={"1": "2"}),
+    ):
+        refusal(reply, 415, "unsupported_media_type")
+
+
+def test_gzip(server):
+    body = json.dumps({"losses": [0] * 10**6, "divergence": "kl", "lambdas": [1]}).encode()
+
+    def post(content):
+        return server.http.post(
+            "/v1/curve", content=content, headers=JSON | {"Content-Encoding": "gzip"}
+        )
+
+    for packed in (gzip.compress(body), gzip.compress(body[:9]) + gzip.compress(body[9:])):
+        assert post(packed).json()["normalization"] == [-1]
+    for broken in (body, gzip.compress(body)[:-4], gzip.compress(body) + b"more"):
+        refusal(post(broken), 400, "malformed_body")
+
+
+def test_unknown_routes_methods_and_parameters(server):
+    assert SECRET not in refusal(server.http.get(f"/v1/{SECRET}"), 404, "route_not_found")
+    reply = server.http.put("/v1/datasets")
+    refusal(reply, 405, "method_not_allowed")
+    assert reply.headers["allow"] == "POST, GET"
+    assert "`format`" in refusal(server.http.post("/v1/datasets"), 422, "invalid_request")
+    assert "`negate`" in refusal(server.send(bytes(8), negat=True), 422, "invalid_request")
+    assert SECRET not in refusal(server.http.get(f"/v1/datasets/{SECRET}"), 422, "invalid_request")

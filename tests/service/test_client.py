@@ -1,0 +1,125 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import normtrace as nt
+from normtrace.identity import dataset_id
+from normtrace_service import errors
+from normtrace_service.client import Client, Row
+from tests.service.harness import free_port, wait_until
+from tests.service.known import LAMBDAS, draw, kl_normalization
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.url) as client:
+        yield client
+
+
+def uploads(server):
+    return server.metric('normtrace_request_seconds_count{operation="upload_dataset"')
+
+
+@pytest.mark.parametrize("size", [16, 20_000])
+def test_numpy_in_and_out(client, size):
+    losses, weights, held_out = (draw(2 * size, seed)[::2].astype(np.float32) for seed in range(3))
+    exact, q = losses.astype(float), weights.astype(float)
+    p = softmax(np.log(q) - exact)
+
+    curve = client.curve(losses, "kl", LAMBDAS, weights=weights, values=held_out)
+    np.testing.assert_allclose(curve.normalization, kl_normalization(exact, LAMBDAS, q), rtol=1e-12)
+    assert curve.expected[2] == pytest.approx(p @ held_out, rel=1e-12)
+    assert curve.admissible.dtype == bool
+    assert client.curve(losses, "kl", span=(1, 100), num=np.int64(3)).lambdas == pytest.approx(
+        [1, 10, 100]
+    )
+    np.testing.assert_allclose(
+        client.posterior(losses, "kl", np.float32(1), weights=weights), p, rtol=1e-12
+    )
+    assert client.solve(losses, "kl", 1, weights=weights).indices == [p.argmax()]
+    assert client.calibrate(losses, "kl", weights=weights, risk=p @ exact).lam == pytest.approx(1)
+    density = client.density(losses, "kl", 1, exact[:2], floor=0, weights=weights)
+    assert density.density == pytest.approx((p * q.sum() / q)[:2], rel=1e-12)
+    bounds = client.bounds(losses, tail=0.1, probabilities=True)
+    assert bounds.upper.probabilities @ exact == pytest.approx(
+        nt.risk_bounds(exact, tail=0.1).upper.risk
+    )
+
+
+def test_nulls_come_back_as_what_they_mean(client):
+    curve = client.curve([0, 1, np.inf], "chi_squared", [1])
+    assert curve.lambda_star == np.inf
+    assert np.isnan(curve.standard_error).all()
+    assert client.density([0, 1], "chi_squared", 1, [99]).log_density == [-np.inf]
+
+
+def test_batch(client):
+    first, second = client.batch([Row(np.array([0, 0, np.inf]), 1), Row([0, 1], risk=0.25)], "kl")
+    assert first.probabilities == pytest.approx([0.5, 0.5, 0])
+    assert second.probabilities == pytest.approx([0.75, 0.25])
+
+
+def test_it_uploads_only_what_the_service_lacks(server, client):
+    losses, weights, before = draw(5000, 41), draw(5000, 42), uploads(server)
+    dataset = client.curve(losses, "kl").dataset
+    with Client(server.url) as other:
+        other.bounds(losses, tail=0.1)
+        assert other.upload(losses) == dataset
+    assert uploads(server) == before + 1
+    assert client.curve(losses, "kl", weights=weights).dataset == dataset_id(losses, weights)
+    assert uploads(server) == before + 2
+    assert dataset in client.datasets()
+    assert client.dataset(dataset).size == 5000
+
+    client.delete(dataset)
+    with pytest.raises(errors.DatasetNotFoundError):
+        client.curve(dataset, "kl")
+    assert client.curve(losses, "kl").dataset == dataset
+    assert uploads(server) == before + 3
+
+
+def test_it_mends_a_damaged_dataset(server, client):
+    losses = draw(5000, 43)
+    file = server.store / "v1/datasets" / f"{dataset_id(losses)}.f64"
+    server.upload(np.ones(1))
+    file.write_bytes(b"damaged!")
+    np.testing.assert_allclose(client.posterior(losses, "kl", 1), softmax(-losses), rtol=1e-12)
+    assert file.read_bytes() == losses.tobytes()
+
+
+def test_errors_are_typed(client):
+    with pytest.raises(nt.InvalidLossesError, match="index 1"):
+        client.curve([0, np.nan], "kl")
+    with pytest.raises(nt.UnknownDivergenceError):
+        client.curve([0, 1], "total_variation")
+    with pytest.raises(nt.UnreachableTargetError, match=r"^row 1: (?!row)") as caught:
+        client.batch([Row([0, 1], 1), Row([0, 1], risk=9)], "kl")
+    assert caught.value.row == 1
+    with pytest.raises(nt.InputError, match="one-dimensional"):
+        client.curve(np.ones((2000, 2)), "kl")
+    with Client(f"http://127.0.0.1:{free_port()}") as lost, pytest.raises(errors.UnavailableError):
+        lost.curve([0, 1], "kl")
+
+
+def test_it_sends_its_key_and_waits_as_long_as_it_is_told(start_server):
+    server = start_server(api_keys="key", max_transit_bytes=10, max_request_seconds=2)
+    server.http.headers["Authorization"] = "Bearer key"
+    with Client(server.url) as anonymous, pytest.raises(errors.UnauthorizedError):
+        anonymous.curve([0, 1], "kl")
+    with server.unfinished_upload(declared=99, sent=50):
+        wait_until(lambda: server.metric("normtrace_transit_bytes"))
+        with Client(server.url, "key", patience=0) as hasty, pytest.raises(errors.OverloadedError):
+            hasty.curve([0, 1], "kl")
+        with Client(server.url, "key") as patient:
+            assert len(patient.curve([0, 1], "kl").lambdas) == 256
+    # It came back once a second, not as fast as it could.
+    assert server.log.read_text().count('"overloaded"') <= 4
+
+
+def test_it_loads_neither_the_solver_nor_the_server():
+    code = "import sys, normtrace_service.client; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numba", "scipy", "fastapi", "pyarrow"} & set(loaded)
