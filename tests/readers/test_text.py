@@ -1,5 +1,6 @@
 """Text files as people save them: the same numbers, or a message with the line and the option."""
 
+import contextlib
 import csv
 import io
 import random
@@ -251,3 +252,17 @@ def test_any_mix_of_habits(seed):
         quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     ).writerows([*title, names, *rows])
     assert values(out.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"]))) == losses
+
+
+def test_any_text_gives_numbers_or_a_read_error():
+    rng = random.Random(0)
+    pieces = [*'\n\n\n,,;\t |"#%-.()$\0\r\x1f²٣', "0", "1", "234", "0.5", "1,5", "loss", "id", "e"]
+    pieces += ["2024-01-02", "Total", "n/a", "inf", "sep=;", "# ", "```", "\ufeff", "1 0 obj"]
+    options = [{}, {"column": "loss"}, {"column": 2}, {"decimal": "comma"}, {"drop_missing": True}]
+    read = 0
+    for _ in range(2000):
+        text = "".join(rng.choices(pieces, k=rng.randrange(1, 16)))
+        with contextlib.suppress(readers.ReadError):
+            assert not np.isnan(values(text, format="csv", **rng.choice(options))).any(), text
+            read += 1
+    assert read > 100

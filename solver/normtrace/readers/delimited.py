@@ -52,7 +52,7 @@ class DelimitedTable(Table):
 
         text = tidy(text, self._separator)
         self._body = text.split("\n", self._layout.first_line - 1)[-1].encode()
-        del text
+        del text  # before Arrow makes its own copy
         self._cells = self._split()
 
     def head(self, column: int, rows: int) -> list[str]:
@@ -122,4 +122,5 @@ class DelimitedTable(Table):
 
 
 def _is_binary(start: str) -> bool:
+    """A few control or undecodable characters are labels in a legacy encoding. Many are not."""
     return 10 * len(re.findall("[\0-\x08\x0e-\x1a\ufffd]", start)) > len(start) + 50
