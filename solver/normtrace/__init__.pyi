@@ -1,3 +1,4 @@
+from . import rademacher as rademacher
 from .bounds import RiskBounds as RiskBounds
 from .bounds import risk_bounds as risk_bounds
 from .calibration import calibrate as calibrate

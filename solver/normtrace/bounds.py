@@ -1,6 +1,6 @@
 """The best and the worst mean over a divergence ball."""
 
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,23 @@ from normtrace.problems import LossesLike, Problem, pose
 from normtrace.solution import Solution
 
 
-@dataclass(frozen=True, repr=False)
 class RiskBounds:
-    """Each bound is the `risk` of the distribution that attains it."""
+    """Each bound is the `risk` of the distribution that attains it, and is found on first use."""
 
-    lower: Solution
-    upper: Solution
-    radius: Any
+    def __init__(self, best: Problem, worst: Problem, radii: Floats) -> None:
+        self._best, self._worst, self._radii = best, worst, radii
+
+    @property
+    def radius(self) -> Any:
+        return self._radii.copy() if self._radii.ndim else float(self._radii)
+
+    @cached_property
+    def lower(self) -> Solution:
+        return reach(self._best, "distance", self._radii, saturate=True)
+
+    @cached_property
+    def upper(self) -> Solution:
+        return reach(self._worst, "distance", self._radii, saturate=True)
 
     def __repr__(self) -> str:
         return f"RiskBounds(lower={self.lower.risk}, upper={self.upper.risk}, radius={self.radius})"
@@ -62,12 +72,12 @@ def risk_bounds(
         checks.require(value, (value > 0) & (value < 1), name, "between 0 and 1, as in 0.95")
 
     best = pose(losses, generator, weights, "min", axis, TYPICAL_SOLVES * value.size)
-    radii = best.broadcast(value, name)
+    worst, radii = best.mirrored(), np.array(best.broadcast(value, name))
+    best.check()
+    worst.check()
     if name == "confidence":
         radii = _confidence_radius(best, generator, radii)
-    upper = reach(best.mirrored(), "distance", radii, saturate=True)
-    lower = reach(best, "distance", radii, saturate=True)
-    return RiskBounds(lower, upper, radii.copy() if radii.ndim else float(radii))
+    return RiskBounds(best, worst, radii)
 
 
 def _confidence_radius(problem: Problem, generator: Generator, level: Floats) -> Floats:

@@ -1,16 +1,17 @@
 """From a target to the λ that reaches it."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from normtrace import checks, divergences
 from normtrace.checks import Sense
 from normtrace.divergences import DivergenceLike
-from normtrace.errors import NotInvertibleError, PrecisionError, UnreachableTargetError
-from normtrace.kernels import records, targets
-from normtrace.kernels.records import EPS, MAX_LAM, MIN_LAM, Floats, Points
+from normtrace.errors import InputError, NotInvertibleError, PrecisionError, UnreachableTargetError
+from normtrace.kernels import records, root, targets
+from normtrace.kernels.records import Floats, Points, frozen
 from normtrace.problems import LossesLike, Problem, pose
 from normtrace.solution import Solution
+from normtrace.survey import Row
 
 TYPICAL_SOLVES = 6
 _FIELDS = {
@@ -19,7 +20,6 @@ _FIELDS = {
     "risk": targets.RISK,
     "normalization": targets.NORMALIZATION,
 }
-_FLAT = 2.0**60  # at this many times the spread of the losses, λ leaves P = Q to the last digit
 
 
 def calibrate(
@@ -51,92 +51,40 @@ def calibrate(
 
 def reach(problem: Problem, name: str, wanted: Floats, saturate: bool = False) -> Solution:
     """With `saturate`, a distance beyond the point mass's is met by the point mass."""
-    points = problem.points(np.ones(wanted.shape))
-    goals = np.zeros(len(points), targets.GOAL)
-    # Risk and N are searched as offsets from the least loss, where they have all their digits.
+    points, goals = problem.points(np.ones(wanted.shape)), np.zeros(wanted.size, targets.GOAL)
     sign = problem.sign if name == "risk" else 1.0
-    origin = {"risk": points["least"], "normalization": -points["least"]}.get(name, 0.0)
-    target = sign * wanted.reshape(-1) - origin
-    at_zero, at_infinity = _limits(problem, points, name)
-    goals["target"], goals["at_zero"], goals["at_infinity"] = target, at_zero, at_infinity
-
-    def near(limit: Floats) -> NDArray[np.bool_]:
-        blur = EPS * (4 * np.abs(limit) + np.abs(origin) / 2)
-        return np.isfinite(limit) & (np.abs(target - limit) <= blur)
-
-    saturated = near(at_zero) | (saturate & (target > at_zero))
-    flat = near(at_infinity) & ~saturated
-    inside = (np.minimum(at_zero, at_infinity) < target) & (
-        target < np.maximum(at_zero, at_infinity)
-    )
-    if name == "normalization" and (flat | saturated).any():
-        raise NotInvertibleError(
-            f"N takes the value {wanted.flat[(flat | saturated).argmax()]:.15g} only as a limit, "
-            "or over a whole range of λ: choose a value strictly between its limits",
-            problem.row_of(points[(flat | saturated).argmax()]),
-        )
-    if not (reachable := inside | flat | saturated).all():
-        first = reachable.argmin()
-        low, high = sorted((sign * (limit + origin))[first] for limit in (at_zero, at_infinity))
-        raise UnreachableTargetError(
-            f"no λ gives {name} = {wanted.flat[first]:.15g}: "
-            f"the reachable range is {low:.15g} to {high:.15g}",
-            problem.row_of(points[first]),
-        )
-
-    with np.errstate(over="ignore"):
-        lams = np.where(flat, _FLAT * points["spread"], points["mean"]) / problem.generator.scale
-    lams[points["spread"] == 0] = 1.0
-    points["lam"] = np.where(saturated, 0.0, np.clip(lams, MIN_LAM, MAX_LAM))
-    goals["status"][flat | saturated] = targets.REACHED
-    problem.aim(points, goals, _FIELDS[name])
-
-    missed = goals["status"] == targets.MISSED
-    if saturate and missed.any():
-        missed &= ~_settle_at_floor(problem, points, goals)
-    if missed.any():
-        raise PrecisionError(
-            f"the λ that gives {name} = {wanted.flat[missed.argmax()]:.15g} is beyond float64: "
-            "choose a target farther from the end of its range",
-            problem.row_of(points[missed.argmax()]),
-        )
+    costs = _limiting_costs(problem, points) if name == "distance" else np.zeros((len(points), 2))
+    signed, trend = frozen(sign * wanted.reshape(-1)), problem.generator.trend
+    lost = targets.set_goals(points, goals, signed, costs, _FIELDS[name], trend, saturate)
+    if lost < 0:
+        problem.aim(points, goals)
+        missed = goals["status"] == targets.MISSED
+        lost = int(missed.argmax()) if np.count_nonzero(missed) else -1
+    if lost >= 0:
+        asked = f"{name} = {wanted.flat[lost]:.15g}"
+        raise _refusal(asked, goals[lost], sign, problem.row_of(points[lost]))
     problem.require_solved(points)
     return Solution(problem, points, wanted.shape)
 
 
-def _settle_at_floor(problem: Problem, points: Points, goals: Points) -> NDArray[np.bool_]:
-    """Where no float64 λ uses up the radius, takes one at which the bound has stopped moving."""
-    stuck = (goals["status"] == targets.MISSED) & (goals["high"] < 1e-100 * points["spread"])
-    points["lam"][stuck], points["y"][stuck] = goals["high"][stuck], np.nan
-    points["status"][stuck] = records.PENDING
-    problem.solve(points)
-    points["saturated"][stuck] = 1
-    return stuck  # type: ignore[no-any-return]
+def _limiting_costs(problem: Problem, points: Points) -> Floats:
+    """f at the densities of the point mass and of the flat distribution, as [point, 2]."""
+    ends = records.take(points, np.arange(len(points)).repeat(2))
+    root.begin_all(ends, records.PENDING)
+    ends["y"][::2], ends["y"][1::2] = ends["high"][::2], ends["low"][1::2]
+    ends["least"], ends["detailed"] = 0.0, 1
+    return problem.generator.terms(ends, np.zeros((1, 1)), 1.0, records.COST).reshape(-1, 2)
 
 
-def _limits(problem: Problem, points: Points, name: str) -> tuple[Floats, Floats]:
-    """The field as λ → 0, where P is the point mass, and as λ → ∞, where it is flat."""
-    least, other, masked = (points[f"{part}_weight"] for part in ("least", "other", "masked"))
-    zeros, generator = np.zeros(len(points)), problem.generator
-    if name == "risk":
-        return zeros, points["mean"].copy()
-    if name == "ess_fraction":
-        return least.copy(), 1 - masked
-    if name == "distance":
-        return _uniform_distance(problem, least, other + masked), _uniform_distance(
-            problem, least + other, masked
-        )
-    endless = (masked > 0) | (generator.shift != 0)
-    return zeros, np.where(endless, generator.trend * np.inf, -points["mean"])
-
-
-def _uniform_distance(problem: Problem, kept: Floats, dropped: Floats) -> Floats:
-    """The divergence of Q, conditioned on a set of weight `kept`, from Q."""
-    generator = problem.generator
-    if generator.empty_cost == np.inf or not dropped.any():
-        return np.where(dropped > 0, np.inf, 0.0)
-    with np.errstate(all="ignore"):
-        points = generator.points(np.ones(len(kept)), y=np.log1p(dropped / kept), detailed=1)
-        cost = generator.terms(points, np.zeros((1, 1)), 1.0, records.COST)[:, 0]
-        distance = generator.scale * (kept * cost + dropped * generator.empty_cost)
-    return np.where(np.isnan(distance), np.inf, distance)
+def _refusal(asked: str, goal: np.void, sign: float, row: Row) -> InputError:
+    low, high = sorted(sign * (goal[end] + goal["origin"]) for end in ("at_zero", "at_infinity"))
+    reachable = f"the reachable range is {low:.15g} to {high:.15g}"
+    if goal["status"] == targets.UNREACHABLE:
+        return UnreachableTargetError(f"no λ gives {asked}: {reachable}", row)
+    if goal["status"] == targets.AT_LIMIT:
+        cause = f"{asked} holds only in a limit, or over a whole range of λ"
+        return NotInvertibleError(f"{cause}: {reachable}, without its ends", row)
+    cause = f"the λ that gives {asked} is beyond float64"
+    return PrecisionError(
+        f"{cause}: choose a target farther inside the range {low:g} to {high:g}", row
+    )

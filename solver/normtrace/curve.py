@@ -67,7 +67,8 @@ def _integrate_ode(
     low, high = float(point["low"]), float(point["high"])
     search(points, lambda pending: generator.integrate(pending, nodes), root.BISECTED)
     anchor, start = float(point["normalization"]), math.log(max(point["y"], _TINY))
-    if span[0] == span[1] or low == high:
+    length = math.log(span[1]) - math.log(span[0])
+    if length == 0 or low == high:
         return start, Diagnostics(span[1], anchor, 0)
 
     point["status"], point["detailed"] = records.PENDING, 0
@@ -85,23 +86,18 @@ def _integrate_ode(
         fall = rate_d.item() / below if below > 0 else 0.0
         return [-min(fall, 1e6) if fall > 0 else 0.0]  # a NaN would hang the solver
 
-    length = math.log(span[1]) - math.log(span[0])
-    path = (
-        solve_ivp(
-            derivative,
-            (math.log(span[1]), math.log(span[0])),
-            [start],
-            method="RK23" if generator.clipped else "RK45",  # high order is wasted on kinks
-            dense_output=True,
-            rtol=1e-13,  # an absolute error in log y is a relative one in y
-            atol=rtol,
-            first_step=min(length, 1.0),
-            max_step=3.0,
-        )
-        if length > 0
-        else None
+    path = solve_ivp(
+        derivative,
+        (math.log(span[1]), math.log(span[0])),
+        [start],
+        method="RK23" if generator.clipped else "RK45",  # high order is wasted on kinks
+        dense_output=True,
+        rtol=1e-13,  # an absolute error in log y is a relative one in y
+        atol=rtol,
+        first_step=min(length, 1.0),
+        max_step=3.0,
     )
-    return path.sol if path and len(path.t) > 1 else start, Diagnostics(span[1], anchor, calls)
+    return path.sol if path.sol and len(path.t) > 1 else start, Diagnostics(span[1], anchor, calls)
 
 
 class Curve:
@@ -130,8 +126,8 @@ class Curve:
         return 2000 + 200 * self.diagnostics.rhs_calls
 
     def __repr__(self) -> str:
-        start, stop = self.span
-        return f"<Curve for {self.divergence.label}, sense {self.sense!r}, λ from {start:g} to {stop:g}>"
+        span = "λ from {:g} to {:g}".format(*self.span)
+        return f"<Curve for {self.divergence.label}, sense {self.sense!r}, {span}>"
 
     def grid(self, num: int = landmarks.TYPICAL_POINTS) -> Floats:
         """Values of λ over the span, evenly spaced in its logarithm."""

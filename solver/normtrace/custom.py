@@ -101,7 +101,7 @@ class Divergence(Generator):
             if done.all():
                 break
             x = np.where((low < x - step) & (x - step < high), x - step, (low + high) / 2)
-            x, t, low, high, unknown = (array[~done] for array in (x, t, low, high, unknown))
+            x, t, low, high, unknown = x[~done], t[~done], low[~done], high[~done], unknown[~done]
         return p
 
     def _near_one(self, excess: Floats) -> tuple[Floats, Floats]:
@@ -117,7 +117,7 @@ class Divergence(Generator):
     def _rounding(self) -> float:
         return 8 * EPS * float(abs(self.shift) + call(self._d2f, np.ones(1))[0])
 
-    def describe(self, points: Points) -> None:
+    def _describe(self, points: Points) -> None:
         with np.errstate(all="ignore"):
             points["peak"] = peak = np.exp(points["y"])
             direct = call(self._df, peak) - self.shift
@@ -127,7 +127,7 @@ class Divergence(Generator):
 
     def _terms(self, points: Points, losses: Floats) -> dict[str, Floats]:
         """At each ℓ, as [point, loss]."""
-        self.describe(points)
+        self._describe(points)
         lam, pivot, y, peak, level, gain = (
             points[name][:, None] for name in ("lam", "pivot", "y", "peak", "level", "gain")
         )
@@ -174,7 +174,7 @@ class Divergence(Generator):
         for part in threads.split(len(pending), len(pending) * min(size, _PIECE) // _PIECE + 1):
             own = records.take(points, pending[part])
             records.clear_sums(own)
-            self.describe(own)
+            self._describe(own)
             for start in range(0, size if len(own) else 0, _PIECE):
                 piece = slice(start, start + _PIECE)
                 q = nodes.unit * (nodes.weights[piece] if len(nodes.weights) else np.ones(1))

@@ -65,6 +65,14 @@ def require_consistent(f: Function, df: Function, d2f: Function, inverse: Functi
     _require(_is_derivative(df, d2f), "d2f is not the derivative of df")
     slopes = call(df, GRID)
     _require(np.diff(slopes, prepend=-np.inf) >= 0, "f must be strictly convex, but df falls")
+    # A jump could hide between the points above. One that rivals the rise around it cannot.
+    fine = np.geomspace(GRID[0], GRID[-1], 100 * len(GRID))
+    curvatures, values = call(d2f, fine), call(df, fine)
+    allowed = 2 * np.maximum(curvatures[1:], curvatures[:-1]) * np.diff(fine)
+    if (jumps := np.diff(values) > allowed + 256 * EPS * (1 + np.abs(values[1:]))).any():
+        raise InvalidDivergenceError(
+            f"df jumps near x = {fine[jumps.argmax()]:.4g}: it must be continuous"
+        )
     if inverse is not None:
         slack = 1e-9 * GRID + 256 * EPS * (1 + np.abs(slopes)) / call(d2f, GRID)
         _require(np.abs(call(inverse, slopes) - GRID) <= slack, "inverse does not invert df")

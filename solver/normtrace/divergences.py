@@ -63,7 +63,7 @@ class Generator:
             return np.log1p(np.expm1(log_p) / 2)
         if self.family == records.LE_CAM:
             half = np.tanh(log_p / 2)
-            return half * (2 + half)
+            return np.asarray(half * (2 + half))
         alpha = self.power + 1
         return np.expm1(alpha * log_p) / alpha if alpha else log_p
 
@@ -88,7 +88,7 @@ class Generator:
         integrals.integrate(points, scratch.block, *nodes)
 
     def describe(self, points: Points) -> None:
-        """Fills in what holds at the pivots of the pending points."""
+        """Fills in what holds at the pivots of the pending points, and clears their sums."""
         self.integrate(points, Nodes(records.NONE, records.NONE))
 
     def terms(

@@ -33,7 +33,7 @@ def dual_objective(
     betas = checks.as_floats(beta, "beta")
     checks.require(betas, np.isfinite(betas), "beta", "finite")
     problem = pose(losses, generator, weights, sense, axis, solves=0, copy=False)
-    problem.points(problem.broadcast(np.ones(()), "lam"))  # checks the samples
+    problem.check()
     try:
         lams, betas = np.broadcast_arrays(problem.broadcast(lams, "lam"), betas)
     except ValueError as cause:

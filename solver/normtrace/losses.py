@@ -122,7 +122,8 @@ class Losses:
 
     def __repr__(self) -> str:
         kind = "weighted losses" if self.survey.weighted else "losses"
-        return f"<Losses: {len(self):,} {kind} from {self.survey.minimum:g} to {self.survey.maximum:g}>"
+        extent = f"from {self.survey.minimum:g} to {self.survey.maximum:g}"
+        return f"<Losses: {len(self):,} {kind} {extent}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_lock"}
@@ -167,7 +168,7 @@ class Losses:
     @property
     def nbytes(self) -> int:
         """The memory held now. It grows with each sense's sketch and sorted copy."""
-        parts = {id(part): part for part in (self._storage, self._given) if part}
+        parts: dict[int, Any] = {id(part): part for part in (self._storage, self._given) if part}
         return sum(part.nbytes for part in (*parts.values(), *self._sketches.copy().values()))
 
     @property

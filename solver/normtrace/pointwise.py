@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from normtrace import checks, divergences
 from normtrace.checks import Sense
 from normtrace.divergences import DivergenceLike
-from normtrace.kernels.records import CUSTOM, Floats
+from normtrace.kernels.records import ALPHA, CUSTOM, Floats
 from normtrace.problems import LossesLike, Problem, Rows, pose
 from normtrace.solution import Solution
 
@@ -38,7 +38,9 @@ def posterior(
 ) -> Any:
     """`solve(...).probabilities()`, without the work that the other fields need."""
     generator, lams = divergences.divergence(divergence), checks.as_lambdas(lam)
-    problem = pose(losses, generator, weights, sense, axis, lams.size, copy=False)
+    softmax = generator.family == ALPHA and not generator.power and weights is None
+    solves = 0 if softmax and lams.size == 1 else lams.size  # a softmax costs less than a sketch
+    problem = pose(losses, generator, weights, sense, axis, solves, copy=False)
     lams = problem.broadcast(lams, "lam")
     direct = generator.family != CUSTOM and lams.size and problem.shape in ((), lams.shape)
     if direct and isinstance(problem, Rows):

@@ -8,8 +8,8 @@ import numpy as np
 
 from normtrace import checks, threads
 from normtrace.divergences import Generator
-from normtrace.kernels import records, tree
-from normtrace.kernels.records import NONE, Floats, Nodes, Points, frozen, scratch
+from normtrace.kernels import ordering, records, tree
+from normtrace.kernels.records import NONE, WIDTH, Floats, Nodes, Points, frozen, scratch
 from normtrace.sketch import Sketch, sketch
 from normtrace.survey import Survey, survey, usable
 
@@ -24,15 +24,14 @@ class _Tree(NamedTuple):
 
 
 def _grow_tree(values: Floats, weights: Floats, sign: float, least: float) -> _Tree:
-    losses = values - least if sign > 0 else -least - values
-    if len(weights):
-        order = np.argsort(losses)
-        losses, weights = losses[order], weights[order]
-    else:
-        losses.sort()
-    losses, weights = frozen(losses), frozen(weights)
+    source = np.empty((2 if len(weights) else 1, len(values)))
+    np.abs(np.subtract(values, sign * least, out=source[0]), out=source[0])
+    source[1:] = weights if len(weights) else 0.0
+    ordered, ends = np.empty_like(source), np.empty(ordering.MAX_BUCKETS + 3, np.int64)
+    ordering.order_roughly(source, ordered, ends, np.empty((len(values) // WIDTH + 1, 2), np.int64))
+    losses, weights = frozen(ordered[0]), frozen(ordered[1:].reshape(-1))
     leaves = math.ceil(len(losses) / tree.LEAF)
-    runs = np.empty((2 if len(weights) else 1, 2 << (leaves - 1).bit_length(), tree.TOTAL + 1))
+    runs = np.empty((len(source), 2 << (leaves - 1).bit_length(), tree.COLUMNS))
     for squared, out in enumerate(runs):
         tree.grow(losses, weights, bool(squared), scratch.block, out)
     return _Tree(losses, weights, frozen(runs[0]), frozen(runs[-1]))
@@ -71,7 +70,7 @@ class Shard:
 
     def sums(self, generator: Generator, points: Points, sign: float, unit: float) -> Floats:
         """This shard's part of the sums of each point, exactly."""
-        points = records.take(points, np.arange(len(points)))
+        points = records.copy(points)
         least = float(points["least"][0])
         sortable = generator.clipped and generator.family != records.CUSTOM and len(self.finite[0])
         if sortable and sign not in self._trees and len(points) >= POINTS_WORTH_A_SORT:

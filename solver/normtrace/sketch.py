@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from normtrace.kernels import bins, chebyshev
-from normtrace.kernels.records import PANEL, Floats, Ints, Nodes, frozen
+from normtrace.kernels.records import PANEL, WIDTH, Floats, Ints, Nodes, frozen, scratch
 
 QUARTERS = 4
 _FROM_MOMENTS = chebyshev.from_moments(bins.BINS // QUARTERS, bins.MOMENTS)
@@ -103,8 +103,10 @@ def _bin(
     while True:
         recent, settled = _aligned_zeros(rows), np.zeros((rows, bins.MOMENTS))
         settled[: len(moments)] = moments
-        rest, counts = (values[done:], weights[done:]), np.zeros(rows, np.uint8)
-        done += bins.accumulate(*rest, sign, least, squared, slots, recent, settled, counts)
+        samples = values[done:], weights[done:], sign, least, squared
+        done += bins.accumulate(
+            *samples, slots, recent, settled, scratch.block, np.empty(WIDTH, np.int64)
+        )
         moments = np.add(recent, settled, out=settled)
         if done == len(values):
             break
@@ -114,9 +116,11 @@ def _bin(
     return float(moments[0, 0]), exponents, _project(by_slot, _FROM_MOMENTS)[slots[exponents]]
 
 
-def sketch(values: Floats, weights: Floats, sign: float, least: float) -> Sketch:
+def sketch(
+    values: Floats, weights: Floats, sign: float, least: float, squares: bool = True
+) -> Sketch:
     """Of finite samples whose sign·values are at least `least`. `weights` may be NONE."""
-    powers = (False, True) if len(weights) else (False,)
+    powers = (False, True) if squares and len(weights) else (False,)
     channels = [_bin(values, weights, sign, least, squared) for squared in powers]
     at_least, exponents, masses = zip(*channels, strict=True)
     return Sketch(least, np.array(at_least), exponents[0], np.array(masses), masses[0].sum(-1))

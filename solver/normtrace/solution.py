@@ -149,7 +149,7 @@ class Solution:
         if np.isnan(new).any():
             index = checks.place(int(np.isnan(new).argmax()), new.shape) or 0
             raise InvalidLossesError(f"the new loss at index {index} is NaN: remove it")
-        points = records.take(self._points, np.arange(len(self._points)))
+        points = records.copy(self._points)
         table = self.divergence.terms(points, new.reshape(1, -1), sign, term)
         if not (table < np.inf).all():
             row, column = np.unravel_index(np.argmin(table < np.inf), table.shape)

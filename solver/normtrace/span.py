@@ -87,7 +87,8 @@ def lambda_star(problem: Problem) -> float:
         return float(high * mass(high) ** generator.power)
 
     def shortfall(lam: float) -> float:
-        return -1.0 if lam == low else 1 / mass(lam) - 1  # at `low` the mass is at least 1
+        total = mass(lam) if lam > low else math.inf  # at `low`, at least 1; beside a pole, NaN
+        return 1 / total - 1 if total < math.inf else -1.0
 
     if shortfall(high) <= 0:
         return high

@@ -1,12 +1,13 @@
 """Spreading kernels over cores. numba's own `parallel` aborts when two threads enter it."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from normtrace import checkpoints
 
@@ -31,32 +32,35 @@ def spread(task: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`task` on each item, in order. The caller works too, so a busy pool cannot hold it up."""
     if len(items) == 1:
         return [task(items[0])]
-    results: dict[int, R] = {}
-    waiting = list(reversed(range(len(items))))
-
-    def work() -> None:
-        try:
-            while (index := _next(waiting)) is not None:
-                checkpoints.pause()
-                results[index] = task(items[index])
-        finally:
-            waiting.clear()
-
-    helpers = [_pool().submit(copy_context().run, work) for _ in range(min(CORES, len(items)) - 1)]
+    results: list[Any] = [None] * len(items)
+    waiting = deque(partial(_store, results, index, task, item) for index, item in enumerate(items))
+    extra_hands = range(min(CORES, len(items)) - 1)
+    helpers = [_pool().submit(copy_context().run, _drain, waiting) for _ in extra_hands]
     try:
-        work()
+        _drain(waiting)
     finally:
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
-    return [results[index] for index in range(len(items))]
+    return results
 
 
-def _next(waiting: list[int]) -> int | None:
+def _store(results: list[R], index: int, task: Callable[[T], R], item: T) -> None:
+    results[index] = task(item)
+
+
+def _drain(waiting: deque[partial[None]]) -> None:
+    """Leaves `waiting` empty even on an error: a cancelled helper can hold it for a long time."""
     try:
-        return waiting.pop()
-    except IndexError:
-        return None
+        while True:
+            try:
+                job = waiting.popleft()
+            except IndexError:
+                return
+            checkpoints.pause()
+            job()
+    finally:
+        waiting.clear()
 
 
 def split(count: int, parts: int) -> list[slice]:

@@ -10,11 +10,10 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
 from normtrace.kernels.elementary import bits_of, from_bits
-from normtrace.kernels.jit import kernel
-from normtrace.kernels.records import PANEL, Floats, Ints
+from normtrace.kernels.jit import formula, kernel
+from normtrace.kernels.records import PANEL, WIDTH, Floats, Ints, Points, Record
 
 MOMENTS = 8
 BIN_BITS = 7
@@ -22,7 +21,7 @@ BINS = 1 << BIN_BITS  # in an octave
 AT_ORIGIN = 2047  # no finite ℓ has this exponent, so its slot collects the weight at ℓ = 0
 _LOW_BITS = 52 - BIN_BITS
 _TWO = int(np.float64(2).view(np.int64))
-_FLUSH_EVERY = 128
+_LOW_MASK = (1 << _LOW_BITS) - 1
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -46,7 +45,16 @@ def _add_powers(_: Any, table: Any, row: Any, weight: Any, u: Any) -> Any:
         target = builder.gep(builder.bitcast(data, vector.as_pointer()), [arguments[1]])
         builder.store(builder.fadd(builder.load(target, align=8), product), target, align=8)
 
-    return types.void(table, types.uint64, types.float64, types.float64), generate
+    return types.void(table, types.int64, types.float64, types.float64), generate
+
+
+@formula
+def _settle(recent: Floats, settled: Floats, row: int) -> None:
+    """Empties a bin's recent sums into its settled ones. What rounding drops stays behind."""
+    for k in range(MOMENTS):
+        total = settled[row, k] + recent[row, k]
+        recent[row, k] -= total - settled[row, k]
+        settled[row, k] = total
 
 
 @kernel
@@ -59,40 +67,60 @@ def accumulate(
     slots: Ints,
     recent: Floats,
     settled: Floats,
-    counts: NDArray[np.uint8],
+    blocks: Points,
+    rows: Ints,
 ) -> int:
     """Adds samples to recent + settled, both [slot·BINS + bin, moment].
 
     `slots` gives each exponent's slot, or −1. Returns how many samples were taken, which is fewer
     than all if the tables are full.
     """
-    used = 0
+    block: Record = blocks[0]
+    used, chance = 0, np.uint64(1)
     for slot in slots:
         used = max(used, slot + 1)
-    for i in range(len(values)):
-        loss = sign * values[i] - origin
-        bits = np.uint64(bits_of(loss) if loss > 0 else AT_ORIGIN << 52)
-        exponent = bits >> np.uint64(52)
-        if slots[exponent] < 0:
-            if used * BINS == len(counts):
-                return i
-            slots[exponent] = used
-            used += 1
-        row = np.uint64(slots[exponent] * BINS) + (
-            bits >> np.uint64(_LOW_BITS) & np.uint64(BINS - 1)
-        )
-        # The bits below the bin's own, read as a number in [2, 4).
-        u = from_bits(_TWO | int(np.int64(bits << np.uint64(64 - _LOW_BITS) >> np.uint64(12)))) - 3
-        weight = weights[i] if len(weights) else 1.0
-        _add_powers(recent, row, weight * weight if squared else weight, u)
-        counts[row] += 1
-        if counts[row] == _FLUSH_EVERY:
-            # Ties would round the same way a million times. What this sum drops stays in `recent`.
-            counts[row] = 0
-            for k in range(MOMENTS):
-                total = settled[row, k] + recent[row, k]
-                recent[row, k] -= total - settled[row, k]
-                settled[row, k] = total
+    for start in range(0, len(values), WIDTH):
+        own, own_weights = values[start : start + WIDTH], weights[start:]
+        count, lowest = len(own), 0
+        for i in range(count):
+            loss = sign * own[i] - origin
+            bits = bits_of(loss) if loss > 0 else AT_ORIGIN << 52
+            rows[i] = bits >> _LOW_BITS
+            block.d[i] = from_bits(_TWO | (bits & _LOW_MASK) << BIN_BITS) - 3  # in [−1, 1)
+            weight = own_weights[i] if len(weights) else 1.0
+            block.q[i] = weight * weight if squared else weight
+        for i in range(count):
+            key = np.uint64(rows[i])
+            slot = slots[key >> np.uint64(BIN_BITS)]
+            rows[i] = slot * BINS + np.int64(key & np.uint64(BINS - 1))
+            lowest = min(lowest, slot)
+        if lowest < 0:  # a new octave
+            for i in range(count):
+                loss = sign * own[i] - origin
+                exponent = bits_of(loss) >> 52 if loss > 0 else AT_ORIGIN
+                if slots[exponent] < 0:
+                    if used * BINS == len(recent):
+                        return start
+                    slots[exponent] = used
+                    used += 1
+                rows[i] = slots[exponent] * BINS + (rows[i] & BINS - 1)
+
+        for i in range(count, (count + 3) & -4):
+            rows[i], block.q[i], block.d[i] = 0, 0.0, 0.0
+        for group in range((count + 3) // 4):
+            # Four addresses first: on many hosts a load waits for every earlier store's address.
+            i = 4 * group
+            first, second, third, fourth = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
+            _add_powers(recent, first, block.q[i], block.d[i])
+            _add_powers(recent, second, block.q[i + 1], block.d[i + 1])
+            _add_powers(recent, third, block.q[i + 2], block.d[i + 2])
+            _add_powers(recent, fourth, block.q[i + 3], block.d[i + 3])
+
+        # Ties would round the same way a million times. Settling the bins of a few samples, picked
+        # at random, settles each bin about once in 60 additions.
+        for _ in range(4):
+            chance = chance * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            _settle(recent, settled, rows[np.int64(chance >> np.uint64(32)) * count >> 32])
     return len(values)
 
 

@@ -4,12 +4,14 @@ Any polynomial of degree below PANEL has the same sum over the nodes as over the
 include both ends, so a kink anywhere in the interval shows in the values at the nodes.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from normtrace.kernels.records import PANEL, frozen
 
-Wide = NDArray[np.longdouble]  # the tables are built in extended precision and rounded once
+Wide = Any  # long doubles: the tables are built in extended precision and rounded once
 _PI = np.arccos(np.longdouble(-1))
 
 

@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from normtrace.kernels.jit import formula
-from normtrace.kernels.records import Floats
 
 _LOG2_HIGH = 6.93147180369123816490e-01  # ends in zero bits, so that k·high is exact
 _LOG2_LOW = 1.90821492927058770002e-10
@@ -17,8 +16,8 @@ _LOG2_E = 1 / math.log(2)
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_EXP_SERIES = np.array([1 / math.factorial(k) for k in range(2, 14)])
-_ATANH_SERIES = np.array([2 / k for k in range(3, 23, 2)])
+_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(2, 14))
+_ATANH_SERIES = tuple(2 / k for k in range(3, 27, 2))
 
 
 @formula
@@ -32,15 +31,33 @@ def from_bits(bits: int) -> float:
 
 
 @formula
-def polynomial(x: float, coefficients: Floats) -> float:
-    """An even number of coefficients, lowest first. Two Horner chains halve the latency."""
-    square, last = x * x, len(coefficients) - 1
-    even: float = coefficients[last - 1]
-    odd: float = coefficients[last]
-    for pair in range(1, len(coefficients) // 2):
-        even = even * square + coefficients[last - 2 * pair - 1]
-        odd = odd * square + coefficients[last - 2 * pair]
-    return even + x * odd
+def _reflect(bits: int) -> int:
+    return bits ^ ((bits >> 63) & ((1 << 63) - 1))
+
+
+@formula
+def ordered(x: float) -> int:
+    """An integer that sorts as x does. A minimum over integers vectorises."""
+    return _reflect(bits_of(x))
+
+
+@formula
+def from_ordered(key: int) -> float:
+    return from_bits(_reflect(key))
+
+
+@formula
+def quintic(x: float, c: tuple[float, ...]) -> float:
+    """Six coefficients, lowest first. A loop here would keep the caller's from vectorising."""
+    square = x * x
+    return (c[0] + x * c[1]) + square * ((c[2] + x * c[3]) + square * (c[4] + x * c[5]))
+
+
+@formula
+def _series(x: float, c: tuple[float, ...]) -> float:
+    """Twelve coefficients."""
+    cube = x * x * x
+    return quintic(x, c[:6]) + cube * cube * quintic(x, c[6:])
 
 
 @formula
@@ -49,7 +66,7 @@ def exp_pair(z: float) -> tuple[float, float]:
     rounded = z * _LOG2_E + _ROUNDER
     k = rounded - _ROUNDER
     r = (z - k * _LOG2_HIGH) - k * _LOG2_LOW
-    growth = r + r * r * polynomial(r, _EXP_SERIES)
+    growth = r + r * r * _series(r, _EXP_SERIES)
     scale = from_bits((bits_of(rounded) + 1023) << 52)
     value, less_one = scale + scale * growth, (scale - 1) + scale * growth
     if z < -708:
@@ -67,7 +84,7 @@ def log_pair(x: float, less_one: float) -> float:
     f = less_one if exponent == 0 else from_bits(bits - (exponent << 52)) - 1
     k = from_bits(exponent + _ROUNDER_BITS) - _ROUNDER
     s = f / (2 + f)
-    rest = s * s * polynomial(s * s, _ATANH_SERIES)
+    rest = s * s * _series(s * s, _ATANH_SERIES)
     return k * _LOG2_HIGH + (f - (s * (f - rest) - k * _LOG2_LOW))
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from normtrace.kernels.elementary import exp_pair, log_pair, polynomial
+from normtrace.kernels.elementary import exp_pair, log_pair, quintic
 from normtrace.kernels.jit import formula, routine
 from normtrace.kernels.records import (
     ALPHA,
@@ -21,7 +21,7 @@ from normtrace.kernels.records import (
 
 _KINK = 4 * EPS  # a sample this close to the threshold is on it
 _STEEP = 1e30  # stands for the infinite rate of a sample that is just entering, at α > 2
-_ENTROPY_SERIES = np.array([1, 1 / 6, 1 / 15, 1 / 28, 1 / 45, 1 / 66])
+_ENTROPY_SERIES = (1.0, 1 / 6, 1 / 15, 1 / 28, 1 / 45, 1 / 66)
 
 
 @routine
@@ -173,7 +173,7 @@ def _jensen_shannon(point: Record, block: Record, count: int) -> None:
         for i in range(count):
             p, middle = block.p[i], (block.p[i] + 1) / 2
             s = block.excess[i] / (p + 1)
-            series = middle * s * s * polynomial(s * s, _ENTROPY_SERIES)
+            series = middle * s * s * quintic(s * s, _ENTROPY_SERIES)
             direct = p * (level - block.d[i]) - log_pair(middle, block.excess[i] / 2)
             block.cost[i] = series if abs(s) < 0.04 else direct
 

@@ -35,7 +35,8 @@ def distance_of(gap: float, inverse_mu: float) -> float:
 def clear_sums(point: Record) -> None:
     point.edge = point.excess = point.excess_carry = point.variation = point.mass = 0.0
     point.rate = point.rate_d = point.rate_loss = point.loss = point.cost = point.square = 0.0
-    point.scatter = point.crowding = point.fuzz = point.excess_doubt = point.rate_doubt = 0.0
+    point.scatter = point.base_crowding = point.crowding = point.rate_crowding = point.fuzz = 0.0
+    point.excess_doubt = point.rate_doubt = 0.0
     point.rate_d_doubt = point.loss_doubt = point.cost_doubt = point.square_doubt = 0.0
 
 
@@ -63,7 +64,8 @@ def _add_sums(point: Record, block: Record, count: int) -> float:
     point.rate += rate
     point.rate_d += rate_d
     if point.detailed:
-        rate_loss = loss = cost = square = scatter = crowding = 0.0
+        rate_loss = loss = cost = square = scatter = 0.0
+        base_crowding = crowding = rate_crowding = 0.0
         for i in range(count):
             q, q2, p = block.q[i], block.q2[i], block.p[i]
             rate_loss += _product(q, block.rate[i], block.loss[i])
@@ -71,13 +73,17 @@ def _add_sums(point: Record, block: Record, count: int) -> float:
             cost += q * block.cost[i] if q else 0.0
             square += _product(q, p, p)
             scatter += _product(q2, block.excess[i], block.excess[i])
+            base_crowding += q2
             crowding += _product(q2, p, p)
+            rate_crowding += _product(q2, block.rate[i], block.rate[i])
         point.rate_loss += rate_loss
         point.loss += loss
         point.cost += cost
         point.square += square
         point.scatter += scatter
+        point.base_crowding += base_crowding
         point.crowding += crowding
+        point.rate_crowding += rate_crowding
     return excess
 
 

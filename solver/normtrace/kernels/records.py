@@ -48,6 +48,7 @@ _PROBLEM = [
 ]
 _SEARCH = ["pivot", "y", "low", "high", "last_miss", "candidate", "home_pivot", "home_y"]
 _FLAGS = ["family", "row", "status", "steps", "low_tried", "high_tried", "probing", "detailed"]
+_FLAGS += ["raw"]  # the sketch has failed this point before
 _AT_PIVOT = [
     "peak",  # p
     "level",  # f′(p)
@@ -69,7 +70,9 @@ _SUMS = [
     "cost",  # Σ q f(p)
     "square",  # Σ q p²
     "scatter",  # Σ q² (p − 1)²
+    "base_crowding",  # Σ q²
     "crowding",  # Σ q² p²
+    "rate_crowding",  # Σ q² (dp/dy)²
 ]
 _DOUBTS = [f"{name}_doubt" for name in ("excess", "rate", "rate_d", "loss", "cost", "square")]
 FIELDS = (
@@ -147,3 +150,7 @@ def clear_sums(points: Points) -> None:
 
 def take(points: Points, index: Ints) -> Points:
     return table_of(points).take(index, axis=0).view(POINT).reshape(-1)
+
+
+def copy(points: Points) -> Points:
+    return table_of(points).copy().view(POINT).reshape(-1)

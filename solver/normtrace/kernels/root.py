@@ -28,13 +28,12 @@ MAX_RESIDUAL = 1e-12
 _MAX_STEPS = 300
 _MAX_SKETCH_STEPS = 40
 _AMPLIFIED = 32.0  # past this d mass / dy, rounding in y shows in the mass
-MIN_EFFECTIVE_SAMPLES = 30.0  # below this 1 / Σ P², the standard error misleads
 
 
 @formula
 def empty_y(point: Record) -> float:
     """A y that puts the threshold on the pivot: p is nothing, but its rate is not yet 0."""
-    return float(-100 / min(point["power"], 1.0))
+    return float(-100 / point["power"]) if 0 < point["power"] < 1 else -100.0
 
 
 @formula
@@ -218,11 +217,13 @@ def finish(point: Record, mode: int) -> None:
         active = point.pivot == 0 or point.y > empty_y(point)
     else:
         active = point.lam > 0 and (point.floor == -np.inf or last < point.reach * (1 - 4 * EPS))
-    point.saturated = point.lam == 0
     point.admissible = active and not point.masked_weight
 
-    # Past y = 300, q² underflows for just the samples that dominate.
-    trusted = point.crowding * MIN_EFFECTIVE_SAMPLES <= 1 + 1e-9 and point.y < 300 and point.lam > 0
+    # The standard error needs enough effective samples under P, and also under P_N: near a pole, N
+    # follows the least loss. Past y = 300, q² underflows for just the samples that dominate.
+    needed = min(max(0.25 / point.base_crowding, 30.0), 100.0)
+    crowding = max(needed * point.crowding, 30 * point.rate_crowding / point.rate / point.rate)
+    trusted = crowding <= 1 + 1e-9 and point.y < 300 and point.lam > 0
     deviation = math.sqrt(max(point.scatter, 0.0) + point.masked_square)
     point.standard_error = mu * deviation * (point.gain / point.rate) if trusted else np.nan
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from normtrace.kernels.elementary import bits_of, exp_pair, from_bits, log1p
+from normtrace.kernels.elementary import bits_of, exp_pair, from_bits, from_ordered, log1p, ordered
 from normtrace.kernels.generators import describe_pivot
 from normtrace.kernels.integrals import add_block, clear_sums, load_losses, load_weights
 from normtrace.kernels.jit import formula, kernel, routine, summation
@@ -21,16 +21,11 @@ from normtrace.kernels.records import (
     Record,
 )
 from normtrace.kernels.root import EXACT, MAX_RESIDUAL, advance, begin, step
+from normtrace.kernels.targets import aim
 
 _LOSS, _Q, _P = range(3)  # the rows of `work`
 _RUN = 4096
-_MAGNITUDE = (1 << 63) - 1
-
-
-@formula
-def _ordered(bits: int) -> int:
-    """Its own inverse: maps floats to integers in the same order, whose minimum vectorises."""
-    return bits ^ ((bits >> 63) & _MAGNITUDE)
+_LAST_KEY = (1 << 63) - 1
 
 
 @routine
@@ -39,16 +34,16 @@ def _extremes(values: Floats, weights: Floats, sign: float) -> tuple[float, floa
 
     The least is not finite if the row is invalid.
     """
-    least, greatest = _ordered(bits_of(np.inf)), _ordered(bits_of(-np.inf))
+    least, greatest = ordered(np.inf), ordered(-np.inf)
     heaviest = faults = 0
     for i in range(len(values)):
         x, weight = sign * values[i], weights[i] if len(weights) else 1.0
         faults += (x != x) | (not 0 <= weight < np.inf)
-        key = _ordered(bits_of(x))
-        least = min(least, key if weight > 0 else _MAGNITUDE)
-        greatest = max(greatest, key if (weight > 0) & (x < np.inf) else -_MAGNITUDE)
+        key = ordered(x)
+        least = min(least, key if weight > 0 else _LAST_KEY)
+        greatest = max(greatest, key if (weight > 0) & (x < np.inf) else -_LAST_KEY)
         heaviest = max(heaviest, bits_of(weight))
-    low, high = from_bits(_ordered(least)), from_bits(_ordered(greatest))
+    low, high = from_ordered(least), from_ordered(greatest)
     return np.nan if faults or high - low == np.inf else low, high, from_bits(heaviest)
 
 
@@ -162,10 +157,11 @@ def solve_rows(
     weights: Floats,
     sign: float,
     solve: bool,
+    goals: Points,
     work: Floats,
     origins: Ints,
 ) -> int:
-    """States each pending point's problem from its row, and solves it if asked to.
+    """States each pending point's problem from its row, solves it if asked, and meets any goal.
 
     `weights` has one row or a row each, with no columns if all are equal. Returns the first point
     whose row is invalid, or −1.
@@ -175,49 +171,16 @@ def solve_rows(
             continue
         row_weights = weights[point.row if len(weights) > 1 else 0]
         count = _gather(point, values[point.row], row_weights, sign, False, work, origins)
-        if solve and count:
+        if point.status == INVALID:
+            return index
+        while solve and point.status == PENDING:
             begin(point)
             while point.status == PENDING:
                 _evaluate(point, blocks[0], work, count)
                 advance(point, EXACT)
-        if point.status == INVALID:
-            return index
+            if len(goals):
+                aim(point, goals[index])
     return -1
-
-
-@summation
-def _active_moments(losses: Floats, q: Floats, threshold: float) -> tuple[float, float, float, int]:
-    weight = first = second = 0.0
-    active = 0
-    for i in range(len(losses)):
-        own = q[i] if losses[i] < threshold else 0.0
-        weight += own
-        first += own * losses[i]
-        second += own * losses[i] * losses[i]
-        active += losses[i] < threshold
-    return weight, first, second, active
-
-
-@routine
-def _algebraic_start(point: Record, losses: Floats, q: Floats) -> float:
-    """y for α = 2 and 1.5, where the mass is linear or quadratic in the threshold.
-
-    Each round solves that on the samples below the last threshold. This is only where the search
-    starts: it is checked like any other guess.
-    """
-    length = point.scale * point.lam / point.power  # p^a = (threshold − ℓ) / length
-    threshold, before = np.inf, -1
-    for _ in range(30):
-        weight, first, second, active = _active_moments(losses, q, threshold)
-        if active == before:
-            break
-        before, mean = active, first / weight
-        if point.power == 1:
-            threshold = mean + length / weight
-        else:
-            room = (length * length - second) / weight + mean * mean
-            threshold = mean + math.sqrt(max(room, 0.0))
-    return log1p(threshold / length - 1) / float(point.power)
 
 
 @kernel
@@ -245,8 +208,6 @@ def posterior_rows(
         if not count:
             return row
         point.y = np.nan
-        if point.family == ALPHA and (point.power == 1 or point.power == 0.5):
-            point.y = _algebraic_start(point, work[_LOSS, :count], work[_Q])
         begin(point)
         while point.status == PENDING:
             _evaluate(point, blocks[0], work, count)

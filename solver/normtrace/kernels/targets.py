@@ -15,19 +15,22 @@ from normtrace.kernels.records import (
     MIN_LAM,
     PENDING,
     SOLVED,
+    Floats,
     Points,
     Record,
 )
 
 DISTANCE, ESS_FRACTION, RISK, NORMALIZATION = range(4)
-SEARCHING, REACHED, MISSED = range(3)
+# AT_LIMIT: the target is an end of the range, which λ = 0 or a huge λ meets with no search.
+SEARCHING, REACHED, AT_LIMIT, MISSED, UNREACHABLE = range(5)
 _MAX_ROUNDS = 200
+_FLAT = 2.0**60  # at this many times the spread of the losses, λ leaves P = Q to the last digit
 
-# Risk and N are measured from the least loss.
+# Risk and N are measured from an origin at the least loss, where they have all their digits.
 GOAL = np.dtype(
-    [(name, "f8") for name in ("target", "at_zero", "at_infinity")]
+    [(name, "f8") for name in ("origin", "target", "at_zero", "at_infinity")]
     + [(name, "f8") for name in ("low", "high", "last_lam", "last_gap", "slope", "stride")]
-    + [("status", "i8"), ("rounds", "i8")]
+    + [(name, "i8") for name in ("field", "saturate", "status", "rounds", "low_solved")]
 )
 
 
@@ -52,11 +55,15 @@ def _gap(goal: Record, value: float) -> float:
 
 
 @routine
-def _aim(point: Record, goal: Record, field: int) -> None:
+def aim(point: Record, goal: Record) -> None:
+    """Reads a solved point. Unless its goal is met or lost, reopens it at a better λ."""
+    if goal.status != SEARCHING:
+        return
+    field = goal.field
     lam, value = point.lam, _measure(point, field)
     solved = point.status == SOLVED  # a failure is an overflow, from too small a λ
     gap = _gap(goal, value) if solved else -np.inf
-    blur = EPS * (abs(goal.target) + (abs(point.least) if field == NORMALIZATION else 0.0))
+    blur = EPS * (abs(goal.target) + (abs(goal.origin) if field == NORMALIZATION else 0.0))
     miss = abs(value - goal.target) if solved else np.inf
     if goal.rounds == 0:
         goal.low, goal.high, goal.stride = 0.0, np.inf, 2.0
@@ -72,7 +79,7 @@ def _aim(point: Record, goal: Record, field: int) -> None:
         return
 
     if gap < 0:
-        goal.low = lam
+        goal.low, goal.low_solved = lam, solved
     else:
         goal.high = lam
     slow = goal.rounds > 3 and abs(gap) > 0.7 * abs(goal.last_gap)
@@ -87,7 +94,12 @@ def _aim(point: Record, goal: Record, field: int) -> None:
     proposal = min(max(proposal, MIN_LAM), MAX_LAM)
     goal.rounds += 1
     if abs(proposal - lam) <= 4 * EPS * lam or goal.rounds == _MAX_ROUNDS:
-        goal.status = REACHED if miss <= 1e-9 / EPS * blur else MISSED
+        bracketed = goal.low_solved and goal.high <= goal.low * (1 + 1e-9)
+        goal.status = REACHED if solved and (bracketed or miss <= 1e-9 / EPS * blur) else MISSED
+        if goal.status == MISSED and goal.saturate and goal.high < 1e-100 * point.spread:
+            # No float64 λ uses up the radius, but the bound has long stopped moving.
+            point.lam, point.y, point.status = goal.high, np.nan, PENDING
+            goal.status, point.saturated = AT_LIMIT, True
         return
 
     goal.last_lam, goal.last_gap = lam, gap
@@ -99,11 +111,77 @@ def _aim(point: Record, goal: Record, field: int) -> None:
 
 
 @kernel
-def aim_all(points: Points, goals: Points, field: int) -> int:
-    """Reads each solved point, and reopens it at a better λ. Returns how many were reopened."""
+def aim_all(points: Points, goals: Points) -> int:
+    """Returns how many points were reopened."""
     reopened = 0
-    for index, goal in enumerate(goals):
-        if goal.status == SEARCHING:
-            _aim(points[index], goal, field)
-            reopened += goal.status == SEARCHING
+    for index, point in enumerate(points):
+        aim(point, goals[index])
+        reopened += point.status == PENDING
     return reopened
+
+
+@formula
+def _set_limits(point: Record, goal: Record, costs: Floats, trend: int) -> None:
+    """The field as λ → 0, where P is the point mass, and as λ → ∞, where it is flat."""
+    least, other, masked = point.least_weight, point.other_weight, point.masked_weight
+    if goal.field == RISK:
+        goal.at_zero, goal.at_infinity = 0.0, point.mean
+    elif goal.field == ESS_FRACTION:
+        goal.at_zero, goal.at_infinity = least, least + other if masked else 1.0
+    elif goal.field == NORMALIZATION:
+        goal.at_zero, goal.at_infinity = (
+            0.0,
+            trend * np.inf if masked or point.shift else -point.mean,
+        )
+    else:
+        goal.at_zero = _conditioned_distance(point, least, other + masked, costs[0])
+        goal.at_infinity = _conditioned_distance(point, least + other, masked, costs[1])
+
+
+@formula
+def _conditioned_distance(point: Record, kept: float, dropped: float, cost: float) -> float:
+    """The divergence from Q of Q conditioned on a set of weight `kept`; cost is f(1/kept)."""
+    distance: float = point.scale * (kept * cost + dropped * point.empty_cost) if dropped else 0.0
+    return np.inf if math.isnan(distance) else distance
+
+
+@formula
+def _at(limit: float, other: float, goal: Record) -> bool:
+    """Whether the target is this limit, but for rounding. There is more room on the outer side."""
+    outside = (goal.target > limit) == (limit > other)
+    blur = (1e-12 if outside else 4 * EPS) * abs(limit) + EPS / 2 * abs(goal.origin)
+    return bool(math.isfinite(limit) and abs(goal.target - limit) <= blur)
+
+
+@kernel
+def set_goals(
+    points: Points,
+    goals: Points,
+    wanted: Floats,
+    costs: Floats,
+    field: int,
+    trend: int,
+    saturate: bool,
+) -> int:
+    """Starts each stated point towards its target. Returns the first that cannot get there, or −1.
+
+    With `saturate`, a distance beyond that of the point mass is met by the point mass.
+    """
+    for index, point in enumerate(points):
+        goal = goals[index]
+        origin = point.least if field == RISK else -point.least if field == NORMALIZATION else 0.0
+        goal.field, goal.saturate, goal.origin = field, saturate, origin
+        goal.target = target = wanted[index] - origin
+        _set_limits(point, goal, costs[index], trend)
+        length = point.mean
+        if _at(goal.at_zero, goal.at_infinity, goal) or (saturate and target > goal.at_zero):
+            goal.status, length = AT_LIMIT, 0.0
+        elif _at(goal.at_infinity, goal.at_zero, goal):
+            goal.status, length = AT_LIMIT, _FLAT * point.spread
+        elif not min(goal.at_zero, goal.at_infinity) < target < max(goal.at_zero, goal.at_infinity):
+            goal.status = UNREACHABLE
+        if goal.status == UNREACHABLE or (goal.status == AT_LIMIT and field == NORMALIZATION):
+            return index
+        point.saturated = goal.status == AT_LIMIT and not length
+        point.lam = 0.0 if point.saturated else min(max(length / point.scale, MIN_LAM), MAX_LAM)
+    return -1

@@ -1,11 +1,14 @@
-"""Sums for clipped generators in O(log n), over sorted losses under a binary tree of panels.
+"""Sums for clipped generators in O(log n): a binary tree of panels over roughly sorted losses.
 
 A run of samples is taken as one panel when it is no wider than its distance from both ℓ = 0 and
 the threshold. The integrands' singularities lie there or beyond, so the error is below 5.8^−PANEL
 of the run's share. Only the leaves beside those two places are summed sample by sample.
 """
 
+import numpy as np
+
 from normtrace.kernels.chebyshev import ANALYSIS, POSITIONS
+from normtrace.kernels.elementary import bits_of, from_bits
 from normtrace.kernels.generators import describe_pivot
 from normtrace.kernels.integrals import (
     add_block,
@@ -18,18 +21,14 @@ from normtrace.kernels.jit import formula, kernel, routine, summation
 from normtrace.kernels.records import EPS, PANEL, WIDTH, Floats, Points, Record
 
 LEAF = WIDTH
-TOTAL = PANEL  # a run's row holds its node weights, then their exact sum
+# A run's row holds its node weights, then their exact sum, and its least and greatest loss.
+TOTAL, LEFT, RIGHT, COLUMNS = range(PANEL, PANEL + 4)
 
 
 @formula
 def _run(leaf: int, level: int) -> int:
     """The row of the 2^level leaves from `leaf` on."""
     return 2 * leaf + (1 << level) - 1
-
-
-@formula
-def _right_end(losses: Floats, leaf: int, level: int) -> float:
-    return float(losses[min((leaf + (1 << level)) * LEAF, len(losses)) - 1])
 
 
 @summation
@@ -70,7 +69,11 @@ def grow(losses: Floats, weights: Floats, squared: bool, blocks: Points, runs: F
     leaves = (len(losses) + LEAF - 1) // LEAF
     for leaf in range(leaves):
         own, own_weights = losses[leaf * LEAF : (leaf + 1) * LEAF], weights[leaf * LEAF :]
-        left, width = own[0], own[-1] - own[0]
+        lowest, highest = bits_of(np.inf), 0
+        for i in range(len(own)):
+            lowest, highest = min(lowest, bits_of(own[i])), max(highest, bits_of(own[i]))
+        left, width = from_bits(lowest), from_bits(highest) - from_bits(lowest)
+        runs[2 * leaf, LEFT], runs[2 * leaf, RIGHT] = left, from_bits(highest)
         for i in range(len(own)):
             weight = own_weights[i] if len(weights) else 1.0
             block.d[i] = _place(own[i] - left, width)
@@ -79,19 +82,25 @@ def grow(losses: Floats, weights: Floats, squared: bool, blocks: Points, runs: F
     level = 0
     while 1 << level < leaves:
         for leaf in range(0, leaves, 2 << level):
-            left = losses[leaf * LEAF]
-            width = _right_end(losses, leaf, level + 1) - left
-            count, total = 0, 0.0
-            for child in range(leaf, min(leaf + (2 << level), leaves), 1 << level):
-                start, row = losses[child * LEAF], runs[_run(child, level)]
-                span = _right_end(losses, child, level) - start
+            parent, count = runs[_run(leaf, level + 1)], 0
+            children = range(leaf, min(leaf + (2 << level), leaves), 1 << level)
+            left, right, total = np.inf, 0.0, 0.0
+            for child in children:
+                row = runs[_run(child, level)]
+                left, right, total = (
+                    min(left, row[LEFT]),
+                    max(right, row[RIGHT]),
+                    total + row[TOTAL],
+                )
+            for child in children:
+                row = runs[_run(child, level)]
+                start, span = row[LEFT] - left, row[RIGHT] - row[LEFT]
                 for node in range(PANEL):
-                    block.d[count + node] = _place(start - left + span * POSITIONS[node], width)
+                    block.d[count + node] = _place(start + span * POSITIONS[node], right - left)
                     block.q[count + node] = row[node]
                 count += PANEL
-                total += row[TOTAL]
-            _condense(block, count, runs[_run(leaf, level + 1)])
-            runs[_run(leaf, level + 1), TOTAL] = total
+            _condense(block, count, parent)
+            parent[TOTAL], parent[LEFT], parent[RIGHT] = total, left, right
         level += 1
 
 
@@ -115,18 +124,16 @@ def _integrate_point(
         top += 1
     leaf = count = 0
     while leaf < leaves:
-        left = losses[leaf * LEAF]
-        clipped = left - pivot > threshold * (1 + 16 * EPS)
         level = 0
         while level < top and not leaf >> level & 1:
             level += 1
-        right = _right_end(losses, leaf, level)
-        while level >= 0 and not clipped and right > left:
+        while level >= 0:
+            left, right = runs[_run(leaf, level), LEFT], runs[_run(leaf, level), RIGHT]
+            single = right == left or left - pivot > threshold * (1 + 16 * EPS)  # tied or clipped
             room = threshold - (right - pivot)
-            if right - left <= left and (right - left) * steepness <= room:
+            if single or (right - left <= left and (right - left) * steepness <= room):
                 break
             level -= 1
-            right = _right_end(losses, leaf, max(level, 0))
 
         if count and (level < 0 or count + PANEL > WIDTH):
             add_block(point, block, count)
@@ -139,7 +146,6 @@ def _integrate_point(
             leaf += 1
             continue
         run = _run(leaf, level)
-        single = clipped or right == left
         size, first = (1, TOTAL) if single else (PANEL, 0)
         losses_out, d, q, q2 = (
             block.loss[count:],

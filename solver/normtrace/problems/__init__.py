@@ -35,10 +35,10 @@ def pose(
     """The problem in the form that is quickest for about this many solves."""
     sign = checks.sign_of(sense)
     if isinstance(losses, Losses) or is_dask(losses):
-        if axis is not None and (
-            axis not in (0, -1) or np.ndim(getattr(losses, "values", losses)) > 1
-        ):
-            raise InvalidParameterError("a Losses or a Dask array is one problem: leave out axis")
+        if axis not in (None, 0, -1) or getattr(losses, "ndim", 1) > 1:
+            raise InvalidParameterError(
+                "a Losses or a Dask array is one problem: make it one-dimensional, and omit axis"
+            )
     elif axis is not None:
         return Rows.along(axis, losses, weights, generator, sign, copy)
 

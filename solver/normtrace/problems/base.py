@@ -59,13 +59,17 @@ class Problem(ABC):
         """1 / Σ q² of each row."""
 
     @abstractmethod
+    def check(self) -> None:
+        """Raises now, not on first use, if the samples are invalid."""
+
+    @abstractmethod
     def mirrored(self) -> "Problem":
         """The same samples in the other sense."""
 
-    def aim(self, points: Points, goals: Points, field: int) -> None:
+    def aim(self, points: Points, goals: Points) -> None:
         """Moves each point's λ until the field meets its goal."""
         self.solve(points)
-        while targets.aim_all(points, goals, field):
+        while targets.aim_all(points, goals):
             self.solve(points)
 
     def broadcast(self, values: Floats, name: str) -> Floats:
@@ -89,7 +93,7 @@ class Problem(ABC):
 
     def failure(self, point: np.void) -> PrecisionError:
         return PrecisionError(
-            f"at λ = {point['lam']:g}, float64 cannot hold the solution for {self.generator.label}: "
+            f"at λ = {point['lam']:g}, float64 cannot hold the {self.generator.label} solution: "
             "use a larger λ, or remove the most extreme losses or weights",
             self.row_of(point),
         )

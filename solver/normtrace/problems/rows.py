@@ -12,12 +12,13 @@ from normtrace import checks, threads
 from normtrace.custom import Divergence
 from normtrace.divergences import Generator
 from normtrace.errors import InvalidLossesError, InvalidParameterError, InvalidWeightsError
-from normtrace.kernels import records, root, rows
+from normtrace.kernels import closed_forms, records, root, rows, targets
 from normtrace.kernels.records import NONE, Floats, Ints, Nodes, Points, frozen, scratch
 from normtrace.problems.base import PIECE, Problem, search, weighted_sums
 from normtrace.survey import survey, usable
 
 _EQUAL = NONE[None]
+_NO_GOALS = np.zeros(0, targets.GOAL)
 
 
 class Rows(Problem):
@@ -101,10 +102,10 @@ class Rows(Problem):
     def _work(self) -> tuple[Floats, Ints]:
         return np.empty((3, self.size)), np.empty(self.size + 1, np.int64)
 
-    def _run(self, points: Points, solve: bool) -> None:
+    def _run(self, points: Points, solve: bool, goals: Points = _NO_GOALS) -> None:
         def run(part: slice) -> int:
             own, data = points[part], (self.values, self.weights, self.sign)
-            invalid = rows.solve_rows(own, scratch.block, *data, solve, *self._work())
+            invalid = rows.solve_rows(own, scratch.block, *data, solve, goals[part], *self._work())
             return int(own["row"][invalid]) if invalid >= 0 else -1
 
         for row in threads.spread(run, threads.shares(len(points), 4 * self.size + 100)):
@@ -127,6 +128,16 @@ class Rows(Problem):
         elif root.begin_all(points, records.PENDING):
             search(points, self.integrate, root.EXACT)
         return 0
+
+    def aim(self, points: Points, goals: Points) -> None:
+        if self.generator.family == records.CUSTOM:
+            super().aim(points, goals)
+        else:
+            self._run(points, solve=True, goals=goals)
+
+    def check(self) -> None:
+        if self.weights.size or not np.abs(self.values).max(initial=0) < 1e300:
+            self.points(np.ones(self.shape))
 
     def _shifted(self, numbers: Ints) -> tuple[Floats, Floats]:
         """ℓ and q of these rows. A sample that can get no probability has both 0."""
@@ -181,16 +192,27 @@ class Rows(Problem):
 
     def posterior(self, lams: Floats) -> Floats:
         """Only the probabilities, for a λ a row or many λ on one row."""
-        flat, out = lams.reshape(-1), np.zeros((lams.size, self.size))
+        flat, out = frozen(lams.reshape(-1)), np.zeros((lams.size, self.size))
+        generator, parts = self.generator, threads.shares(lams.size, self.size + 100)
+
+        def run_closed(part: slice) -> bool:
+            mus, (work, places) = generator.scale * flat[part], self._work()
+            data = (self.values[part], self.sign, generator.power, mus, work[0], places, out[part])
+            return closed_forms.closed_posterior(*data)
+
+        if has_closed_form(generator) and not self.weights.size and len(out) == len(self.values):
+            if all(threads.spread(run_closed, parts)):
+                return self._restore(out, lams.shape)
+            out[:] = 0
 
         def run(part: slice) -> int:
             values, weights = (a[part] if len(a) > 1 else a for a in (self.values, self.weights))
-            point, own = self.generator.points(flat[:1]), frozen(flat[part])
+            point, own = generator.points(flat[:1]), flat[part]
             data = (values, weights, self.sign, own, *self._work(), out[part])
             failed = rows.posterior_rows(point, scratch.block, *data)
-            return part.start + failed if failed >= 0 else -1  # type: ignore[no-any-return]
+            return part.start + failed if failed >= 0 else -1
 
-        for index in threads.spread(run, threads.shares(len(out), self.size + 100)):
+        for index in threads.spread(run, parts):
             if index >= 0:
                 self._refuse(index if self.shape else 0, flat[index])
         return self._restore(out, lams.shape)
@@ -212,12 +234,15 @@ class Rows(Problem):
         return np.concatenate(means)
 
     def effective_size(self) -> Any:
-        self.points(np.ones(self.shape))  # checks the weights
         sizes = 1 / np.square(self._reference(np.arange(len(self.values)))).sum(-1)
         return sizes.reshape(self.shape) if len(sizes) > 1 else sizes[0]
 
     def mirrored(self) -> "Rows":
         return Rows(self.values, self.weights, self.generator, -self.sign, self.shape, self.axis)
+
+
+def has_closed_form(generator: Generator) -> bool:
+    return generator.family == records.ALPHA and generator.power in closed_forms.POWERS
 
 
 def _table(array: Floats, copy: bool) -> Floats:

@@ -1,0 +1,73 @@
+"""Empirical Rademacher complexities by Monte Carlo, each draw's supremum found exactly."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from normtrace import checks
+from normtrace.bounds import risk_bounds
+from normtrace.divergences import DivergenceLike
+from normtrace.kernels.records import Floats
+from normtrace.rademacher.arguments import as_data, as_prior, as_size
+from normtrace.rademacher.complexity import Complexity
+from normtrace.rademacher.conjugates import dual_exponent, norm, schatten_norm
+
+Seed = int | np.random.Generator | None
+
+_BLOCK = 1 << 21  # numbers in memory at once, however many draws there are
+_MOST_ROWS = 1024
+
+
+def estimate(
+    X: ArrayLike,
+    divergence: DivergenceLike,
+    radius: float,
+    *,
+    weights: ArrayLike | None = None,
+    draws: int = 1000,
+    seed: Seed = 0,
+) -> Complexity:
+    """Of the ball of this radius around Q. X holds losses, as [data point, model]."""
+    data, radius = as_data(X, 2), as_size(radius, "radius")
+    prior = np.ones(data.shape[1]) if weights is None else as_prior(weights, data.shape[1])
+    if not prior.all():
+        data, prior = data[:, prior > 0], prior[prior > 0]
+    kept = None if weights is None else prior
+
+    def suprema(scores: Floats) -> Floats:
+        return risk_bounds(scores, divergence, radius, weights=kept, axis=1).upper.risk  # type: ignore[no-any-return]
+
+    # Q's own score has mean 0 over the signs, and most of the variance.
+    centred = data - (data @ (prior / prior.sum()))[:, None]
+    observed = float(data.min()), float(data.max())
+    return replace(_average(centred, suprema, draws, seed), observed=observed)
+
+
+def estimate_norm_ball(
+    X: ArrayLike, p: float, radius: float, *, draws: int = 1000, seed: Seed = 0
+) -> Complexity:
+    """Of ‖w‖ₚ ≤ radius, through the dual norm. If X holds matrices, the norm is Schatten's."""
+    data, radius, q = as_data(X, 2, 3), as_size(radius, "radius"), dual_exponent(p)
+    measure = norm if data.ndim == 2 else schatten_norm
+    return _average(data, lambda scores: radius * measure(scores, q), draws, seed)
+
+
+def _average(
+    data: Floats, suprema: Callable[[Floats], Floats], draws: int, seed: Seed
+) -> Complexity:
+    """The mean of suprema(σᵀX / n) over random signs."""
+    draws, size, rng = checks.as_count(draws, "draws", 2), len(data), np.random.default_rng(seed)
+    rows = min(max(_BLOCK // (size + data[0].size), 1), _MOST_ROWS)
+    mean = deviation = 0.0  # the root of the sum of squared deviations
+    for done in range(0, draws, rows):
+        signs = rng.choice([-1 / size, 1 / size], (min(rows, draws - done), size))
+        values = suprema(np.tensordot(signs, data, 1))
+        shift, share = float(values.mean()) - mean, len(values) / (done + len(values))
+        deviation = math.hypot(
+            deviation, *(values - values.mean()), shift * math.sqrt(done * share)
+        )
+        mean += shift * share
+    return Complexity(mean, size, deviation / math.sqrt(draws * (draws - 1)), draws)
