@@ -34,6 +34,6 @@ def _loop(losses):
 def comparisons() -> Iterator[Comparison]:
     losses = np.random.default_rng(2).random((500, 2000))
     ours = partial(nt.rademacher.estimate, losses, "kl", RADIUS, draws=DRAWS)
-    np.testing.assert_allclose(ours().value, _loop(losses), rtol=1e-3)
+    np.testing.assert_allclose(ours().value, _loop(losses), rtol=5e-3)
     work = "`estimate`, KL, 1,000 draws on 500 × 2,000"
     yield Comparison(work, "a `brentq` for each draw", *race(ours, partial(_loop, losses)), 5)

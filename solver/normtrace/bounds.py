@@ -1,6 +1,5 @@
 """The best and the worst mean over a divergence ball."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from normtrace.calibration import TYPICAL_SOLVES, reach
 from normtrace.divergences import DivergenceLike, Generator
 from normtrace.errors import InvalidParameterError
 from normtrace.kernels.records import Floats
+from normtrace.lazy import lazy
 from normtrace.problems import LossesLike, Problem, pose
 from normtrace.solution import Solution
 
@@ -25,11 +25,11 @@ class RiskBounds:
     def radius(self) -> Any:
         return self._radii.copy() if self._radii.ndim else float(self._radii)
 
-    @cached_property
+    @lazy
     def lower(self) -> Solution:
         return reach(self._best, "distance", self._radii, saturate=True)
 
-    @cached_property
+    @lazy
     def upper(self) -> Solution:
         return reach(self._worst, "distance", self._radii, saturate=True)
 

@@ -1,7 +1,7 @@
 """Samples on a Dask cluster. Tasks go to the chunks, and only their small results come back."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import dask
@@ -10,6 +10,7 @@ import numpy as np
 
 from normtrace import checks
 from normtrace.kernels.records import Floats
+from normtrace.lazy import lazy
 from normtrace.shard import Shard
 
 T = TypeVar("T")
@@ -61,11 +62,11 @@ class ClusterStorage:
             weights = weights.rechunk(values.chunks)
         return cls(list(zip(values.to_delayed(), weights.to_delayed(), strict=True)))
 
-    @cached_property
+    @lazy
     def values(self) -> Any:
         return self.tabulate(_values, 1)[0]
 
-    @cached_property
+    @lazy
     def weights(self) -> Any:
         return self.tabulate(_weights, 1)[0] if self.weighted else None
 

@@ -3,7 +3,6 @@
 import math
 import threading
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from normtrace.divergences import DivergenceLike, Generator
 from normtrace.errors import InvalidParameterError, OutsideCurveError
 from normtrace.kernels import records, root
 from normtrace.kernels.records import Floats, Points
+from normtrace.lazy import lazy
 from normtrace.problems import LossesLike, Problem, pose
 from normtrace.problems.base import search
 from normtrace.solution import Diagnostics, Solution
@@ -115,7 +115,7 @@ class Curve:
     def sense(self) -> Sense:
         return "min" if self._problem.sign > 0 else "max"
 
-    @cached_property
+    @lazy
     def lambda_star(self) -> float:
         """At and below it, the largest losses get no probability."""
         return landmarks.lambda_star(self._problem)

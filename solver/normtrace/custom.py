@@ -1,7 +1,6 @@
 """A generator of the caller's own. NumPy evaluates its terms; the rest of the solver is shared."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from normtrace.custom_checks import GRID, Function, at_zero, call, require_consi
 from normtrace.divergences import Generator
 from normtrace.kernels import integrals, records
 from normtrace.kernels.records import EPS, FAR, WIDTH, Floats, Nodes, Points, frozen, scratch
+from normtrace.lazy import lazy
 
 _PIECE = 128 * WIDTH  # terms evaluated at once
 _NEAR_ONE = 1 / 16
@@ -71,7 +71,7 @@ class Divergence(Generator):
     def __repr__(self) -> str:
         return f"<Divergence {self.name!r}>"
 
-    @cached_property
+    @lazy
     def _table(self) -> tuple[Floats, Floats]:
         """Values of f′, and the x that they belong to, dense near 1."""
         x = np.exp(np.sinh(np.linspace(-1, 1, 8001) * math.asinh(700)))
@@ -113,7 +113,7 @@ class Divergence(Generator):
         """The integral, unless a jump in f″ has spoilt it."""
         return np.where(np.abs(integral - direct) <= self._rounding, integral, direct)
 
-    @cached_property
+    @lazy
     def _rounding(self) -> float:
         return 8 * EPS * float(abs(self.shift) + call(self._d2f, np.ones(1))[0])
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ from normtrace import checks
 from normtrace.errors import InvalidParameterError, UnknownDivergenceError
 from normtrace.kernels import integrals, records
 from normtrace.kernels.records import POINT, Floats, Nodes, Points, frozen, scratch
+from normtrace.lazy import lazy
 
 MAX_ALPHA = 100.0
 
@@ -67,7 +68,7 @@ class Generator:
         alpha = self.power + 1
         return np.expm1(alpha * log_p) / alpha if alpha else log_p
 
-    @cached_property
+    @lazy
     def _template(self) -> Floats:
         point = np.zeros(1, POINT)
         for name in ("family", "power", "scale", "shift", "floor", "empty_cost"):

@@ -1,7 +1,6 @@
 """One piece of the samples, and everything that is computed by reading it."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from normtrace import checks, threads
 from normtrace.divergences import Generator
 from normtrace.kernels import ordering, records, tree
 from normtrace.kernels.records import NONE, WIDTH, Floats, Nodes, Points, frozen, scratch
+from normtrace.lazy import lazy
 from normtrace.sketch import Sketch, sketch
 from normtrace.survey import Survey, survey, usable
 
@@ -44,7 +44,7 @@ class Shard:
         checks.require_vectors(self.values.shape, getattr(self.weights, "shape", None))
         self._trees: dict[float, _Tree] = {}
 
-    @cached_property
+    @lazy
     def survey(self) -> Survey:
         return survey(self.values, self.weights)
 
@@ -54,7 +54,7 @@ class Shard:
         held = [array for grown in list(self._trees.values()) for array in grown]
         return sum(array.nbytes for array in (*held, *(() if self.survey.clean else self.finite)))
 
-    @cached_property
+    @lazy
     def finite(self) -> tuple[Floats, Floats]:
         """The values and weights of the samples that can get any probability."""
         kept = slice(None) if self.survey.clean else usable(self.values, self.weights)

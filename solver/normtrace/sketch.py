@@ -10,12 +10,12 @@ rounding. `kernels.integrals` estimates that error for every sum, and no answer 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from normtrace.kernels import bins, chebyshev
 from normtrace.kernels.records import PANEL, WIDTH, Floats, Ints, Nodes, frozen, scratch
+from normtrace.lazy import lazy
 
 QUARTERS = 4
 _FROM_MOMENTS = chebyshev.from_moments(bins.BINS // QUARTERS, bins.MOMENTS)
@@ -37,27 +37,35 @@ class Sketch:
     def nbytes(self) -> int:
         return 4 * self.masses.nbytes  # with the nodes that are made from it
 
-    @cached_property
+    @lazy
     def other_weight(self) -> float:
         return float(self.masses[0].sum())
 
-    @cached_property
+    @lazy
     def mean(self) -> float:
         """Of ℓ."""
-        nodes = self.coarse
-        return float((nodes.weights / (self.at_least[0] + self.other_weight) * nodes.values).sum())
+        return self._average(self.coarse.values)
 
-    @cached_property
+    @property
+    def deviation(self) -> float:
+        """Of ℓ. Infinite or NaN if its square overflows."""
+        with np.errstate(all="ignore"):
+            return math.sqrt(abs(self._average((self.coarse.values - self.mean) ** 2)))
+
+    def _average(self, values: Floats) -> float:
+        return float((self.coarse.weights / (self.at_least[0] + self.other_weight) * values).sum())
+
+    @lazy
     def fine(self) -> Nodes:
         return self._nodes(self.masses, self.bulk)
 
-    @cached_property
+    @lazy
     def coarse(self) -> Nodes:
         """One panel an octave: a quarter of the work, and nearly always enough."""
         masses = _project(self.masses, _FROM_QUARTERS)
         return self._nodes(masses.reshape(len(masses), -1, 1, PANEL), self.bulk.sum(1)[:, None])
 
-    @cached_property
+    @lazy
     def positive(self) -> Nodes:
         """Roughly the same with no negative weight, so that a kink cannot upset a prediction."""
         masses = np.maximum(self.masses[:1], 0)
@@ -85,35 +93,38 @@ def _project(rows: Floats, matrix: Floats) -> Floats:
     flat = frozen(rows.reshape(-1, len(matrix)))
     out = np.zeros((len(flat), PANEL))
     bins.project(flat, matrix, out)
-    return out.reshape(len(rows), len(flat) // max(len(rows), 1), PANEL)
+    return out.reshape(len(rows), math.prod(rows.shape[1:]) // len(matrix), PANEL)
 
 
-def _aligned_zeros(rows: int) -> Floats:
-    memory = np.zeros((rows + 1) * bins.MOMENTS)
-    return memory[-memory.ctypes.data % 64 // 8 :][: rows * bins.MOMENTS].reshape(rows, -1)
+def _tables(slots: int) -> Floats:
+    """Uninitialised recent and settled sums, each bin's on one cache line."""
+    size = 2 * slots * bins.BINS * bins.MOMENTS
+    memory = np.empty(size + 8)
+    return memory[-memory.ctypes.data % 64 // 8 :][:size].reshape(2, -1, bins.MOMENTS)
 
 
 def _bin(
     values: Floats, weights: Floats, sign: float, least: float, squared: bool = False
 ) -> tuple[float, Ints, Floats]:
     """One pass. Returns the weight at ℓ = 0, the occupied exponents and their panels' masses."""
-    slots = np.full(bins.AT_ORIGIN + 1, -1)
-    slots[bins.AT_ORIGIN] = 0
-    moments, done, rows = np.empty((0, bins.MOMENTS)), 0, 32 * bins.BINS
+    slots, rows, tables, done = (
+        np.full(bins.AT_ORIGIN + 1, -1),
+        np.empty(WIDTH, np.int64),
+        _tables(32),
+        0,
+    )
     while True:
-        recent, settled = _aligned_zeros(rows), np.zeros((rows, bins.MOMENTS))
-        settled[: len(moments)] = moments
         samples = values[done:], weights[done:], sign, least, squared
-        done += bins.accumulate(
-            *samples, slots, recent, settled, scratch.block, np.empty(WIDTH, np.int64)
-        )
-        moments = np.add(recent, settled, out=settled)
+        done += bins.accumulate(*samples, slots, tables[0], tables[1], scratch.block, rows)
         if done == len(values):
             break
-        rows *= 2
-    exponents = np.flatnonzero(slots[:-1] >= 0)
-    by_slot = moments.reshape(-1, bins.BINS, bins.MOMENTS)[: len(exponents) + 1]
-    return float(moments[0, 0]), exponents, _project(by_slot, _FROM_MOMENTS)[slots[exponents]]
+        full, tables = tables, _tables(2 * tables.shape[1] // bins.BINS)
+        tables[:, : full.shape[1]] = full
+    exponents, origin = np.flatnonzero(slots[:-1] >= 0), slots[-1]
+    recent, settled = tables[:, : (len(exponents) + (origin >= 0)) * bins.BINS]
+    moments = np.add(recent, settled, out=settled).reshape(-1, bins.BINS, bins.MOMENTS)
+    at_least = float(moments[origin, 0, 0]) if origin >= 0 else 0.0
+    return at_least, exponents, _project(moments, _FROM_MOMENTS)[slots[exponents]]
 
 
 def sketch(

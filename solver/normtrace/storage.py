@@ -17,9 +17,13 @@ _LARGEST_SHARD = 1 << 21
 
 
 class Storage(Protocol):
-    values: Any
-    weights: Any
     held: bool  # whether shards stay in memory, with what they have derived
+
+    @property
+    def values(self) -> Any: ...
+
+    @property
+    def weights(self) -> Any: ...
 
     @property
     def nbytes(self) -> int: ...

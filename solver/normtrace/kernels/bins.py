@@ -72,8 +72,8 @@ def accumulate(
 ) -> int:
     """Adds samples to recent + settled, both [slot·BINS + bin, moment].
 
-    `slots` gives each exponent's slot, or −1. Returns how many samples were taken, which is fewer
-    than all if the tables are full.
+    `slots` gives each exponent's slot, or −1; a slot is zeroed when it is handed out. Returns how
+    many samples were taken, which is fewer than all if the tables are full.
     """
     block: Record = blocks[0]
     used, chance = 0, np.uint64(1)
@@ -102,11 +102,14 @@ def accumulate(
                     if used * BINS == len(recent):
                         return start
                     slots[exponent] = used
+                    for row in range(used * BINS, (used + 1) * BINS):
+                        for k in range(MOMENTS):
+                            recent[row, k] = settled[row, k] = 0.0
                     used += 1
                 rows[i] = slots[exponent] * BINS + (rows[i] & BINS - 1)
 
         for i in range(count, (count + 3) & -4):
-            rows[i], block.q[i], block.d[i] = 0, 0.0, 0.0
+            rows[i], block.q[i], block.d[i] = rows[0], 0.0, 0.0
         for group in range((count + 3) // 4):
             # Four addresses first: on many hosts a load waits for every earlier store's address.
             i = 4 * group
@@ -126,10 +129,13 @@ def accumulate(
 
 @kernel
 def project(rows: Floats, matrix: Floats, out: Floats) -> None:
-    """out += rows @ matrix, skipping zeros. BLAS would wake its threads for this small job."""
+    """out += rows @ matrix, eight terms at a time. BLAS would wake its threads for so little."""
     for i in range(len(rows)):
-        for k in range(len(matrix)):
-            value = rows[i, k]
-            if value:
-                for node in range(PANEL):
-                    out[i, node] += value * matrix[k, node]
+        sums = out[i]
+        for start in range(0, len(matrix), 8):
+            a, b, c, d, e, f, g, h = rows[i, start : start + 8]
+            if a or b or c or d or e or f or g or h:
+                m = matrix[start : start + 8]
+                for j in range(PANEL):
+                    low = a * m[0, j] + b * m[1, j] + c * m[2, j] + d * m[3, j]
+                    sums[j] += low + (e * m[4, j] + f * m[5, j] + g * m[6, j] + h * m[7, j])

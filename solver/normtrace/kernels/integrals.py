@@ -35,6 +35,7 @@ def distance_of(gap: float, inverse_mu: float) -> float:
 def clear_sums(point: Record) -> None:
     point.edge = point.excess = point.excess_carry = point.variation = point.mass = 0.0
     point.rate = point.rate_d = point.rate_loss = point.loss = point.cost = point.square = 0.0
+    point.rate_d2 = point.rate_p = point.rate_pd = 0.0
     point.scatter = point.base_crowding = point.crowding = point.rate_crowding = point.fuzz = 0.0
     point.excess_doubt = point.rate_doubt = 0.0
     point.rate_d_doubt = point.loss_doubt = point.cost_doubt = point.square_doubt = 0.0
@@ -64,22 +65,28 @@ def _add_sums(point: Record, block: Record, count: int) -> float:
     point.rate += rate
     point.rate_d += rate_d
     if point.detailed:
-        rate_loss = loss = cost = square = scatter = 0.0
-        base_crowding = crowding = rate_crowding = 0.0
+        rate_loss = loss = cost = square = rate_d2 = rate_p = rate_pd = 0.0
+        scatter = base_crowding = crowding = rate_crowding = 0.0
         for i in range(count):
-            q, q2, p = block.q[i], block.q2[i], block.p[i]
-            rate_loss += _product(q, block.rate[i], block.loss[i])
+            q, q2, p, d, own_rate = block.q[i], block.q2[i], block.p[i], block.d[i], block.rate[i]
+            rate_loss += _product(q, own_rate, block.loss[i])
             loss += _product(q, p, block.loss[i])
             cost += q * block.cost[i] if q else 0.0
             square += _product(q, p, p)
+            rate_d2 += _product(q * own_rate, d, d)
+            rate_p += _product(q, own_rate, p)
+            rate_pd += _product(q * own_rate, d, p)
             scatter += _product(q2, block.excess[i], block.excess[i])
             base_crowding += q2
             crowding += _product(q2, p, p)
-            rate_crowding += _product(q2, block.rate[i], block.rate[i])
+            rate_crowding += _product(q2, own_rate, own_rate)
         point.rate_loss += rate_loss
         point.loss += loss
         point.cost += cost
         point.square += square
+        point.rate_d2 += rate_d2
+        point.rate_p += rate_p
+        point.rate_pd += rate_pd
         point.scatter += scatter
         point.base_crowding += base_crowding
         point.crowding += crowding

@@ -41,6 +41,7 @@ _PROBLEM = [
     "least",
     "spread",  # the largest finite ℓ
     "mean",  # of ℓ, where it is finite
+    "deviation",  # roughly the standard deviation of the same
     "least_weight",  # Q of the samples at ℓ = 0,
     "other_weight",  # of those above,
     "masked_weight",  # and of those at +∞
@@ -69,6 +70,9 @@ _SUMS = [
     "loss",  # Σ q p ℓ
     "cost",  # Σ q f(p)
     "square",  # Σ q p²
+    "rate_d2",  # Σ q d² dp/dy, and the next two, give the fields' derivatives in λ
+    "rate_p",  # Σ q p dp/dy
+    "rate_pd",  # Σ q p d dp/dy
     "scatter",  # Σ q² (p − 1)²
     "base_crowding",  # Σ q²
     "crowding",  # Σ q² p²

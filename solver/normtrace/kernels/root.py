@@ -58,7 +58,7 @@ def begin(point: Record) -> None:
     point.y = max(point.y, point.low) if point.y < point.high else point.high
     point.pivot = 0.0
     point.last_miss = point.candidate = np.inf
-    point.steps = point.low_tried = point.high_tried = point.probing = point.detailed = 0
+    point.steps = point.low_tried = point.high_tried = point.probing = 0
     point.status = PENDING
 
 

@@ -73,11 +73,16 @@ def _shifted(value: float, sign: float, least: float) -> float:
 
 
 @summation
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
+def _set_moments(point: Record, losses: Floats, q: Floats) -> None:
+    first = second = 0.0
+    inverse_spread = 1 / max(point.spread, 1e-300)
+    for i in range(len(losses)):
+        first += q[i] * losses[i]
+        second += q[i] * _shifted(losses[i], inverse_spread, 0.0) ** 2
+    finite = point.least_weight + point.other_weight
+    point.mean = first / finite
+    variance = second / finite - (point.mean * inverse_spread) ** 2
+    point.deviation = point.spread * math.sqrt(max(variance, 0.0))
 
 
 @routine
@@ -130,7 +135,7 @@ def _gather(
             i = origins[k]
             losses[k] = _shifted(values[i], sign, least)
             q[k] = unit * scaled[i] if len(weights) else unit
-    point.mean = _dot(losses[:count], q) / (point.least_weight + point.other_weight)
+    _set_moments(point, losses[:count], q)
     point.status = PENDING
     return int(np.int64(count))
 

@@ -1,7 +1,7 @@
 """The search for the λ at which a field reaches a target.
 
 A field that is monotone in λ runs from one limit at λ = 0 to another at ∞. The log of the odds of
-its progress is close to linear in log λ, so secant steps on it converge in a few rounds.
+its progress is close to linear in log λ, so Newton's method on it converges in a few rounds.
 """
 
 import math
@@ -29,29 +29,37 @@ _FLAT = 2.0**60  # at this many times the spread of the losses, λ leaves P = Q 
 # Risk and N are measured from an origin at the least loss, where they have all their digits.
 GOAL = np.dtype(
     [(name, "f8") for name in ("origin", "target", "at_zero", "at_infinity")]
-    + [(name, "f8") for name in ("low", "high", "last_lam", "last_gap", "slope", "stride")]
+    + [(name, "f8") for name in ("low", "high", "last_gap", "stride")]
     + [(name, "i8") for name in ("field", "saturate", "status", "rounds", "low_solved")]
 )
 
 
 @formula
-def _measure(point: Record, field: int) -> float:
+def _measure(point: Record, field: int) -> tuple[float, float]:
+    """The field, and its derivative in log λ. By the ODE, dp/d log λ = h·(d − its mean under h)."""
+    mean_d = point.rate_d / point.rate
+    moved = (point.rate_d2 - mean_d * point.rate_d) / point.gain
     if field == DISTANCE:
-        return float(point.distance)
-    if field == ESS_FRACTION:
-        return float(point.ess_fraction)
-    return float(point.loss if field == RISK else point.normalization + point.least)
+        return point.distance, -point.scale * moved
+    if field == RISK:
+        return point.loss, point.scale * point.lam * moved
+    if field == NORMALIZATION:
+        return point.normalization + point.least, point.lam * point.slope
+    flattening = 2 * (mean_d * point.rate_p - point.rate_pd) / point.gain
+    return point.ess_fraction, flattening / point.square / point.square
 
 
 @formula
-def _gap(goal: Record, value: float) -> float:
-    """The log of the odds at `value` over those at the target: it rises with λ."""
-    gap = 0.0
+def _gap(goal: Record, value: float, derivative: float) -> tuple[float, float]:
+    """The log of the odds at `value` over those at the target, and its derivative."""
+    gap = slope = 0.0
     if math.isfinite(goal.at_zero):
         gap += np.log(max((value - goal.at_zero) / (goal.target - goal.at_zero), 0.0))
+        slope += derivative / (value - goal.at_zero)
     if math.isfinite(goal.at_infinity):
         gap -= np.log(max((value - goal.at_infinity) / (goal.target - goal.at_infinity), 0.0))
-    return gap
+        slope -= derivative / (value - goal.at_infinity)
+    return gap, slope
 
 
 @routine
@@ -59,22 +67,12 @@ def aim(point: Record, goal: Record) -> None:
     """Reads a solved point. Unless its goal is met or lost, reopens it at a better λ."""
     if goal.status != SEARCHING:
         return
-    field = goal.field
-    lam, value = point.lam, _measure(point, field)
+    lam, (value, derivative) = point.lam, _measure(point, goal.field)
     solved = point.status == SOLVED  # a failure is an overflow, from too small a λ
-    gap = _gap(goal, value) if solved else -np.inf
-    blur = EPS * (abs(goal.target) + (abs(goal.origin) if field == NORMALIZATION else 0.0))
-    miss = abs(value - goal.target) if solved else np.inf
-    if goal.rounds == 0:
-        goal.low, goal.high, goal.stride = 0.0, np.inf, 2.0
-        slope, last_move = goal.slope or (2.0 if field <= ESS_FRACTION else 1.0), np.inf
-    else:
-        last_move = np.log(lam / goal.last_lam)
-        slope = (gap - goal.last_gap) / last_move
-    if abs(last_move) > 1e-9 and 0 < slope < np.inf:  # a shorter secant is mostly rounding
-        goal.slope = slope
-    move = -gap / (slope if abs(last_move) > 1e-9 else goal.slope)
-    if miss <= 2 * blur or (abs(last_move) < 1e-8 and miss <= 64 * blur):
+    gap, slope = _gap(goal, value, derivative) if solved else (-np.inf, np.nan)
+    blur = EPS * (abs(goal.target) + (abs(goal.origin) if goal.field == NORMALIZATION else 0.0))
+    miss, move = abs(value - goal.target) if solved else np.inf, -gap / slope
+    if miss <= 2 * blur or (abs(goal.last_gap) < 1e-6 and miss <= 32 * blur):
         goal.status = REACHED
         return
 
@@ -102,12 +100,12 @@ def aim(point: Record, goal: Record) -> None:
             goal.status, point.saturated = AT_LIMIT, True
         return
 
-    goal.last_lam, goal.last_gap = lam, gap
+    goal.last_gap = gap
     move = np.log(proposal / lam)
     drift = -point.rate_d / point.rate / point.gain / point.y  # d log y / d log λ, by the ODE
     warm = solved and point.pivot == 0 and abs(move) < 1
     point.y = point.y * np.exp(drift * move) if warm else np.nan
-    point.lam, point.status = proposal, PENDING
+    point.lam, point.status, point.detailed = proposal, PENDING, abs(move) < 1e-7
 
 
 @kernel
@@ -153,6 +151,19 @@ def _at(limit: float, other: float, goal: Record) -> bool:
     return bool(math.isfinite(limit) and abs(goal.target - limit) <= blur)
 
 
+@formula
+def _first_guess(point: Record, goal: Record) -> float:
+    """Of μ, from how each field leaves its limit at λ = ∞."""
+    change, deviation = abs(goal.target - goal.at_infinity), point.deviation
+    if goal.field == DISTANCE:
+        guess = deviation / math.sqrt(2 * change / point.scale)
+    elif goal.field == ESS_FRACTION:
+        guess = deviation / math.sqrt(change / goal.target)
+    else:
+        guess = deviation * (deviation / change)
+    return float(guess if 0 < guess < np.inf else point.spread)
+
+
 @kernel
 def set_goals(
     points: Points,
@@ -173,7 +184,8 @@ def set_goals(
         goal.field, goal.saturate, goal.origin = field, saturate, origin
         goal.target = target = wanted[index] - origin
         _set_limits(point, goal, costs[index], trend)
-        length = point.mean
+        goal.low, goal.high, goal.last_gap, goal.stride = 0.0, np.inf, np.inf, 2.0
+        length = _first_guess(point, goal)
         if _at(goal.at_zero, goal.at_infinity, goal) or (saturate and target > goal.at_zero):
             goal.status, length = AT_LIMIT, 0.0
         elif _at(goal.at_infinity, goal.at_zero, goal):

@@ -2,7 +2,6 @@
 
 from typing import TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from normtrace import checks

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from normtrace.divergences import Generator
 from normtrace.errors import InvalidLossesError, InvalidParameterError, InvalidWeightsError
 from normtrace.kernels import closed_forms, records, root, rows, targets
 from normtrace.kernels.records import NONE, Floats, Ints, Nodes, Points, frozen, scratch
+from normtrace.lazy import lazy
 from normtrace.problems.base import PIECE, Problem, search, weighted_sums
 from normtrace.survey import survey, usable
 
@@ -146,7 +146,7 @@ class Rows(Problem):
         least = losses.min(-1, keepdims=True, where=kept, initial=np.inf)
         return np.where(kept, losses - least, 0.0), np.where(kept, reference, 0.0)
 
-    @cached_property
+    @lazy
     def _first_row(self) -> Nodes:
         losses, reference = self._shifted(np.zeros(1, np.int64))
         return Nodes(frozen(losses[0]), frozen(reference[0]))

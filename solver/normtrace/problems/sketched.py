@@ -1,7 +1,7 @@
 """One large problem: solved on its sketch, and on the samples only where that is not enough."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from operator import methodcaller
 from typing import Any
 
@@ -11,6 +11,7 @@ from normtrace import threads
 from normtrace.divergences import Generator
 from normtrace.kernels import records, root, targets
 from normtrace.kernels.records import PENDING, UNSURE, Floats, Nodes, Points
+from normtrace.lazy import lazy
 from normtrace.losses import Losses
 from normtrace.problems import passes
 from normtrace.problems.base import Problem, search
@@ -31,13 +32,13 @@ class Sketched(Problem):
     def sketch(self) -> Sketch:
         return self.losses.sketch(self.sign)
 
-    @cached_property
+    @lazy
     def unit(self) -> float:
         """What makes weights into q."""
         sketch, survey = self.sketch, self.losses.survey
         return 1 / float(sketch.at_least[0] + sketch.other_weight + survey.masked_weight)
 
-    @cached_property
+    @lazy
     def _statement(self) -> Points:
         sketch, survey, unit = self.sketch, self.losses.survey, self.unit
         return self.generator.points(
@@ -45,6 +46,7 @@ class Sketched(Problem):
             least=sketch.least,
             spread=survey.spread,
             mean=sketch.mean,
+            deviation=sketch.deviation,
             least_weight=unit * sketch.at_least[0],
             other_weight=unit * sketch.other_weight,
             masked_weight=unit * survey.masked_weight,
@@ -88,10 +90,7 @@ class Sketched(Problem):
             found = (goals["status"] == targets.SEARCHING) & (
                 rough_goals["status"] == targets.REACHED
             )
-            points["lam"][found], goals["slope"][found] = (
-                rough["lam"][found],
-                rough_goals["slope"][found],
-            )
+            points["lam"][found] = rough["lam"][found]
         super().aim(points, goals)
 
     def _solve_on(self, nodes: Nodes, points: Points) -> None:

@@ -7,17 +7,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normtrace import checks
-from normtrace.bounds import risk_bounds
+from normtrace import checks, divergences
+from normtrace.calibration import reach
 from normtrace.divergences import DivergenceLike
 from normtrace.kernels.records import Floats
+from normtrace.problems import pose
 from normtrace.rademacher.arguments import as_data, as_prior, as_size
 from normtrace.rademacher.complexity import Complexity
 from normtrace.rademacher.conjugates import dual_exponent, norm, schatten_norm
 
 Seed = int | np.random.Generator | None
 
-_BLOCK = 1 << 21  # numbers in memory at once, however many draws there are
+_BLOCK = 1 << 22  # numbers in memory at once, however many draws there are
 _MOST_ROWS = 1024
 
 
@@ -35,10 +36,13 @@ def estimate(
     prior = np.ones(data.shape[1]) if weights is None else as_prior(weights, data.shape[1])
     if not prior.all():
         data, prior = data[:, prior > 0], prior[prior > 0]
-    kept = None if weights is None else prior
+    generator, kept = divergences.divergence(divergence), None if weights is None else prior
 
     def suprema(scores: Floats) -> Floats:
-        return risk_bounds(scores, divergence, radius, weights=kept, axis=1).upper.risk  # type: ignore[no-any-return]
+        problem = pose(scores, generator, kept, "max", axis=1, copy=False)
+        return np.asarray(
+            reach(problem, "distance", np.full(len(scores), radius), saturate=True).risk
+        )
 
     # Q's own score has mean 0 over the signs, and most of the variance.
     centred = data - (data @ (prior / prior.sum()))[:, None]
@@ -63,7 +67,9 @@ def _average(
     rows = min(max(_BLOCK // (size + data[0].size), 1), _MOST_ROWS)
     mean = deviation = 0.0  # the root of the sum of squared deviations
     for done in range(0, draws, rows):
-        signs = rng.choice([-1 / size, 1 / size], (min(rows, draws - done), size))
+        signs = (
+            2 * rng.integers(2, size=(min(rows, draws - done), size), dtype=np.int8) - 1
+        ) / size
         values = suprema(np.tensordot(signs, data, 1))
         shift, share = float(values.mean()) - mean, len(values) / (done + len(values))
         deviation = math.hypot(
