@@ -1,4 +1,4 @@
-"""The docs' code samples run, their links lead somewhere, and the README's reply is the real one."""
+"""The docs' code samples run, their links lead somewhere, and the README's reply is real."""
 
 import json
 import re
@@ -50,4 +50,5 @@ def test_the_readme_shows_the_real_reply(live_server):
     expected = json.loads(shown)
     assert reply.keys() == expected.keys()
     for name in reply.keys() - {"cached", "diagnostics"}:
-        assert reply[name] == pytest.approx(expected[name], rel=1e-12, abs=1e-14)
+        close = {} if expected[name] in (None, [None]) else {"rel": 1e-12, "abs": 1e-14}
+        assert reply[name] == pytest.approx(expected[name], **close)

@@ -17,6 +17,7 @@ import normtrace as nt
 from normtrace.errors import PrecisionError
 
 Body = dict[str, Any]
+Floats = NDArray[np.float64]
 
 
 def encode(body: Body) -> bytes:
@@ -64,9 +65,7 @@ def _heading(dataset: str | None, solution: nt.Solution) -> Body:
     return {"dataset": dataset, **_generator(solution), "sense": solution.sense}
 
 
-def distribution(
-    probabilities: NDArray[np.float64], losses: NDArray[np.float64], top_k: int | None
-) -> Body:
+def distribution(probabilities: Floats, losses: Floats, top_k: int | None) -> Body:
     """Every probability, or the `top_k` largest with their samples; ties go to the lower index."""
     if top_k is None:
         return {"probabilities": probabilities}

@@ -40,8 +40,10 @@ SECRET = "zq-secret-text"
         ({SECRET: SECRET}, "invalid_request", "unknown field"),
     ],
 )
-def test_the_error_names_the_cause_and_not_the_input(server, fields, code, words):
-    reply = server.ask("curve", **{"losses": [0, 1], "divergence": "kl"} | fields)
+@pytest.mark.parametrize("padding", [0, 10_000], ids=["small", "large"])
+def test_the_error_names_the_cause_and_not_the_input(server, fields, code, words, padding):
+    body = json.dumps({"losses": [0, 1], "divergence": "kl"} | fields) + " " * padding
+    reply = server.http.post("/v1/curve", content=body, headers=JSON)
     assert words in refusal(reply, 422, code)
     assert SECRET not in reply.text
     assert len(reply.text) < 600
@@ -63,6 +65,24 @@ def test_the_error_names_the_cause_and_not_the_input(server, fields, code, words
 def test_a_body_that_is_not_json(server, content):
     reply = server.http.post("/v1/curve", content=content, headers=JSON)
     assert SECRET not in refusal(reply, 400, "malformed_body")
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        '"losses": [-0.0, -0, 1e-400, 5e-324, 0.1, 9007199254740993, 18446744073709551615]',
+        '"losses": [0, 123456789012345678901234567890]',
+        '"losses": [0, 1e999], "range": {"num": 2}',
+        '"losses": [0, 1, 2], "masked": [1], "weights": [1, 2, 3], "lambdas": [1]',
+        '"losses": [0, 1], "sense": "min", "sense": "max"',
+        '"losses": [[], [0, 1]]',
+        '"losses": [0, 1], "\\u0000": 1',
+    ],
+)
+def test_a_large_body_is_read_exactly_as_a_small_one(server, members):
+    bodies = (f'{{"divergence": "kl", {members}}}' + " " * padding for padding in (0, 10_000))
+    small, large = (server.http.post("/v1/curve", content=b, headers=JSON).json() for b in bodies)
+    assert small | {"cached": True} == large | {"cached": True}
 
 
 def test_json_that_is_no_object(server):

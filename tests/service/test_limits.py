@@ -3,6 +3,7 @@ import io
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -28,10 +29,10 @@ def tight(tmp_path_factory):
 
 
 def long_question(server):
-    dataset = server.upload(draw(10**6))
+    """Values this large cannot be sketched, so the answer takes 10¹⁰ densities."""
     return {
-        "dataset": dataset,
-        "values_dataset": dataset,
+        "dataset": server.upload(draw(10**6)),
+        "values_dataset": server.upload(1e200 * draw(10**6)),
         "divergence": "jeffreys",
         "range": {"num": 10_000},
     }
@@ -133,3 +134,20 @@ def test_under_overload_the_queue_is_bounded_and_probes_answer(start_server):
             assert server.answer("curve", **repeated)["cached"]
         finally:
             server.kill()
+
+
+def test_refused_and_evicted_samples_are_freed_at_once(start_server):
+    server = start_server(cache_bytes="50MB", max_upload_bytes="50MB", store_quota_bytes=1)
+    losses, memory = draw(5 * 10**6), []
+    for first in range(6):
+        losses[0] = first
+        question = {
+            "dataset": server.send(losses.tobytes(), keep=False).json()["id"],
+            "divergence": "kl",
+        }
+        server.answer("curve", **question)
+        refusal(server.ask("calibrate", **question, risk=-1), 422, "unreachable_target")
+        refusal(server.send(losses.tobytes()), 507, "store_full")
+        refusal(server.send(iter(2 * [losses.tobytes()])), 413, "body_too_large")
+        memory.append(psutil.Process(server.process.pid).memory_info().rss)
+    assert memory[-1] - memory[1] < 2 * losses.nbytes

@@ -5,9 +5,9 @@ import ipaddress
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from normtrace_service.api.headers import headers_of
 from normtrace_service.errors import CrossSiteError, ForeignHostError, UnauthorizedError
 from normtrace_service.settings import Settings
 
@@ -36,7 +36,7 @@ class Access:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            headers, guarded = Headers(scope=scope), is_guarded(scope["path"])
+            headers, guarded = headers_of(scope), is_guarded(scope["path"])
             if not self._digests:
                 self._check_host(headers)
                 if guarded:
@@ -45,12 +45,12 @@ class Access:
                 self._check_key(headers)
         await self._app(scope, receive, send)
 
-    def _check_key(self, headers: Headers) -> None:
+    def _check_key(self, headers: dict[str, str]) -> None:
         scheme, _, key = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or _digest(key.strip()) not in self._digests:
             raise UnauthorizedError("send a valid key as `Authorization: Bearer KEY`")
 
-    def _check_host(self, headers: Headers) -> None:
+    def _check_host(self, headers: dict[str, str]) -> None:
         """A page whose own name has been pointed at this machine still sends that name."""
         name = _host_name(headers.get("host", ""))
         if self._checks_host and not (is_loopback(name) or name in self._allowed_hosts):
@@ -60,7 +60,7 @@ class Access:
             )
 
 
-def _check_site(headers: Headers) -> None:
+def _check_site(headers: dict[str, str]) -> None:
     site, origin = headers.get("sec-fetch-site"), headers.get("origin")
     if site is not None:
         own = site in ("same-origin", "none")

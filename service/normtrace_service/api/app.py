@@ -50,6 +50,7 @@ def routed_app() -> FastAPI:
         lifespan=_lifespan,
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"validatorUrl": None},  # Or the page calls swagger.io.
         exception_handlers={HTTPException: _on_bad_route, RequestValidationError: _on_bad_query},

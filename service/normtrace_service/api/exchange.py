@@ -6,8 +6,9 @@ from typing import TypeVar, cast
 from starlette.requests import Request
 
 from normtrace_service import timing
+from normtrace_service.api.headers import headers_of
 from normtrace_service.api.transit import Share
-from normtrace_service.api.validation import parse
+from normtrace_service.api.validation import SMALL_BODY_BYTES, parse
 from normtrace_service.core.service import Service
 from normtrace_service.errors import UnsupportedMediaError
 from normtrace_service.schemas.requests import Strict, UploadOptions
@@ -15,8 +16,6 @@ from normtrace_service.schemas.requests import Strict, UploadOptions
 T = TypeVar("T")
 Model = TypeVar("Model", bound=Strict)
 
-# Parsing a body up to this size takes less time than handing it to a thread.
-_PARSE_ON_LOOP_BYTES = 8192
 _FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
 
 
@@ -34,7 +33,7 @@ async def ask(request: Request, model: type[Model], handler: Callable[[Service, 
     service = service_of(request)
     with Share(request.app.state.transit) as share:
         content = await share.read(request, "max_json_bytes", _deadline(request))
-        if len(content) <= _PARSE_ON_LOOP_BYTES:
+        if len(content) <= SMALL_BODY_BYTES:
             question = parse(model, content, service.settings)
             known = cast("T | None", service.recall(question))
             return known or await work(request, lambda: handler(service, question))
@@ -74,4 +73,4 @@ def _deadline(request: Request) -> float:
 
 
 def _media_type(request: Request) -> str:
-    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    return headers_of(request.scope).get("content-type", "").partition(";")[0].strip().lower()

@@ -1,14 +1,14 @@
 """Around every request: its id, its timing, its log line, and a problem body if it fails."""
 
+import random
 import re
-import secrets
 import time
 
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from normtrace.errors import NormtraceError
 from normtrace_service import logs, metrics, timing
+from normtrace_service.api.headers import headers_of
 from normtrace_service.api.problems import problem
 from normtrace_service.errors import InternalError, OverloadedError
 
@@ -25,8 +25,8 @@ class Observe:
             await self._app(scope, receive, send)
             return
         began = scope["began"] = time.perf_counter()
-        given = Headers(scope=scope).get("x-request-id", "")
-        request_id = given if _PLAIN_ID.fullmatch(given) else secrets.token_hex(8)
+        given = headers_of(scope).get("x-request-id", "")
+        request_id = given if _PLAIN_ID.fullmatch(given) else random.randbytes(8).hex()
         logs.request_id.set(request_id)
         phases = timing.begin()
         status, code = 0, None
@@ -49,6 +49,8 @@ class Observe:
         except Exception as error:
             refusal = _as_refusal(error)
             code = refusal.code
+            # Its frames hold the body, in cycles that would wait for the garbage collector.
+            error.__traceback__ = error.__context__ = error.__cause__ = None
             if not status:
                 await problem(refusal)(scope, receive, send_marked)
         finally:

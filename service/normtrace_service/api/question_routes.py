@@ -1,6 +1,10 @@
 """The routes that compute. A function's name is its operation id, and its docstring its text."""
 
+from collections.abc import Callable, Coroutine
+from typing import Any
+
 from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 
 import normtrace as nt
 from normtrace_service import bodies
@@ -10,7 +14,15 @@ from normtrace_service.api.transit import Reply
 from normtrace_service.core.service import Service
 from normtrace_service.schemas import replies, requests
 
-router = APIRouter(prefix="/v1", tags=["questions"])
+
+class _PlainRoute(APIRoute):
+    """Calls the endpoint as it is. Resolving parameters would cost more than a cached answer."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+router = APIRouter(prefix="/v1", tags=["questions"], route_class=_PlainRoute)
 
 
 @router.post("/curve", **question(requests.CurveRequest, replies.CurveReply))
@@ -58,7 +70,7 @@ async def get_risk_bounds(request: Request) -> Response:
 
 
 @router.get("/divergences", response_model=replies.DivergenceList)
-async def list_divergences() -> bodies.Body:
+async def list_divergences(_: Request) -> Response:
     """The names that `divergence` takes, with their generators."""
     entries = [{"name": name, "generator": formula} for name, formula in nt.DIVERGENCES.items()]
-    return {"divergences": entries}
+    return Reply(bodies.encode({"divergences": entries}), media_type=JSON)

@@ -11,6 +11,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from normtrace_service import metrics
+from normtrace_service.api.headers import headers_of
 from normtrace_service.errors import (
     BodyTooLargeError,
     MalformedBodyError,
@@ -61,7 +62,7 @@ class Share:
         """The body, decompressed. It is counted as it arrives, whatever length it declares."""
         settings = self._transit.settings
         most = getattr(settings, limit)
-        if int(request.headers.get("content-length", 0)) > most:
+        if int(headers_of(request.scope).get("content-length", 0)) > most:
             raise _too_large(limit, settings)
         content = bytearray()
         try:
@@ -100,7 +101,7 @@ class Reply(Response):
 
 
 def _decoded(request: Request) -> AsyncIterator[bytes]:
-    encoding = request.headers.get("content-encoding", "identity").lower()
+    encoding = headers_of(request.scope).get("content-encoding", "identity").lower()
     if encoding == "identity":
         return request.stream()
     if encoding == "gzip":

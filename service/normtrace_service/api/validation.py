@@ -14,11 +14,15 @@ from normtrace.errors import (
     InvalidWeightsError,
     UnknownDivergenceError,
 )
+from normtrace_service.api.fast_json import ordinary_request
 from normtrace_service.errors import InvalidRequestError, MalformedBodyError
 from normtrace_service.schemas.requests import BatchRow, Range
 from normtrace_service.settings import Settings
 
 Model = TypeVar("Model", bound=BaseModel)
+
+# Up to this size, parsing takes less time than handing the body to a thread.
+SMALL_BODY_BYTES = 8192
 
 _NESTED: dict[str, type[BaseModel]] = {"range": Range, "rows": BatchRow}
 # The same fault has the same code, whether pydantic or the library is the first to see it.
@@ -32,7 +36,8 @@ _KINDS: dict[str, type[InputError]] = {
 
 def parse(model: type[Model], content: bytearray, settings: Settings) -> Model:
     try:
-        fields = from_json(content, cache_strings="keys")
+        fields = len(content) > SMALL_BODY_BYTES and ordinary_request(content)
+        fields = fields or from_json(content, cache_strings="keys")
     except ValueError as error:  # It gives the line and column, and none of the text.
         raise MalformedBodyError(f"the body is not JSON: {error}") from None
     try:

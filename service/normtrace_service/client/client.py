@@ -11,9 +11,10 @@ import orjson
 from numpy.typing import ArrayLike
 from pydantic_core import to_json
 
+from normtrace_service.bodies import Floats
 from normtrace_service.client.connection import Connection, Pieces
 from normtrace_service.client.parcel import Parcel, vector, vectors
-from normtrace_service.client.results import Bounds, Curve, Dataset, Density, Floats, Point, Row
+from normtrace_service.client.results import Bounds, Curve, Dataset, Density, Point, Row
 from normtrace_service.errors import DatasetDamagedError, DatasetNotFoundError
 
 Sense = Literal["min", "max"]

@@ -35,6 +35,9 @@ class Connection:
                 continue
             if response.is_success:
                 return response
+            if response.status_code == 502 and reconnects:  # A proxy lost its replica.
+                reconnects -= 1
+                continue
             wait = response.headers.get("retry-after", "")
             if not wait.isdecimal() or time.monotonic() + int(wait) > give_up:
                 raise _typed(response)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from normtrace import identity
 from normtrace.errors import InputError, InvalidWeightsError
-from normtrace_service.client.results import Floats
+from normtrace_service.bodies import Floats
 
 # So few samples are quicker sent along than stored, and would only clutter the store.
 _INLINE = 1024

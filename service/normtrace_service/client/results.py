@@ -6,7 +6,8 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from normtrace_service.bodies import Floats
+
 Number = TypeVar("Number")
 Flag = TypeVar("Flag")
 

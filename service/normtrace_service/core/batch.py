@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,16 +11,16 @@ import normtrace as nt
 from normtrace import checks
 from normtrace.errors import NormtraceError
 from normtrace_service import bodies
+from normtrace_service.bodies import Floats
 from normtrace_service.core.datasets import Datasets
 from normtrace_service.core.handlers import shown, solve
-from normtrace_service.core.samples import Floats, Samples, inline_arrays, samples_of
+from normtrace_service.core.samples import Samples, inline_arrays, samples_of
 from normtrace_service.schemas.requests import BatchRequest
 from normtrace_service.settings import Settings
 
 
-@dataclass(frozen=True)
-class _Row:
-    index: int
+class _Row(NamedTuple):
+    number: int
     losses: Floats
     weights: Floats | None
     value: float
@@ -39,11 +39,11 @@ def answer(request: BatchRequest, datasets: Datasets, settings: Settings) -> bod
                 checks.as_lambdas(value)  # In a rectangle, it would name an index and not the row.
             if row.dataset is None:
                 losses, weights = inline_arrays(row, request.sense)
-                listed += shown(Samples(losses), request.top_k)
+                listed += shown(losses, request.top_k)
                 groups[choice, len(losses).bit_length()].append(_Row(index, losses, weights, value))
                 continue
             with samples_of(row, request.sense, datasets) as samples:
-                listed += shown(samples, request.top_k)
+                listed += shown(samples.losses, request.top_k)
                 settings.enforce("max_json_probabilities", listed)
                 solution = solve(samples, request, choice, value)
                 replies[index] = solution.to_dict() | bodies.distribution(
@@ -74,7 +74,7 @@ def _solve_together(
     columns = solution.to_dict()
     for row, padded, *fields in zip(rows, probabilities, *columns.values(), strict=True):
         distribution = bodies.distribution(padded[: len(row.losses)], row.losses, request.top_k)
-        yield row.index, dict(zip(columns, fields, strict=True)) | distribution
+        yield row.number, dict(zip(columns, fields, strict=True)) | distribution
 
 
 def _padded(rows: list[_Row]) -> Samples:
@@ -99,5 +99,5 @@ def _renumbering(rows: list[_Row]) -> Iterator[None]:
         yield
     except NormtraceError as error:
         if isinstance(error.row, int):
-            error.row = rows[error.row].index
+            error.row = rows[error.row].number
         raise

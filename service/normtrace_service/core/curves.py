@@ -5,10 +5,11 @@ import numpy as np
 import normtrace as nt
 from normtrace.errors import InvalidParameterError
 from normtrace_service import bodies, metrics
+from normtrace_service.bodies import Floats
 from normtrace_service.core.cache import Dataset
 from normtrace_service.core.datasets import Datasets
 from normtrace_service.core.flights import Flights
-from normtrace_service.core.samples import Floats, Samples, floats
+from normtrace_service.core.samples import Samples
 from normtrace_service.schemas.requests import CurveRequest, Range
 from normtrace_service.settings import Settings
 
@@ -28,7 +29,9 @@ class Curves:
             settings.enforce("max_products", count * len(dataset.losses))
         values = self._values(request)
 
-        lambdas = floats(request.lambdas) if request.lambdas else _spaced(spacing, request, dataset)
+        lambdas = (
+            np.array(request.lambdas) if request.lambdas else _spaced(spacing, request, dataset)
+        )
         curve, cached = self._covering(lambdas, request, dataset)
         points = curve.at(lambdas)
         body = bodies.curve_body(dataset.losses.id, curve, points, cached=cached)
@@ -38,7 +41,7 @@ class Curves:
 
     def _values(self, request: CurveRequest) -> Floats | None:
         if request.values_dataset is None:
-            return floats(request.values) if request.values else None
+            return request.values
         if "-" in request.values_dataset:
             raise InvalidParameterError("`values_dataset` must be an upload without weights")
         dataset = self._datasets.get(request.values_dataset)

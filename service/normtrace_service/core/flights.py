@@ -25,13 +25,17 @@ class Flights:
                 return self.share(key, work)
             return flight.result(), True
         try:
-            try:
-                result = work()
-            finally:
-                with self._lock:
-                    del self._under_way[key]
+            result = self._lead(key, work)
         except BaseException as error:
             mine.set_exception(error)
+            del mine, flight  # Or the error's own traceback would keep it, and the samples, alive.
             raise
         mine.set_result(result)
         return result, False
+
+    def _lead(self, key: Hashable, work: Callable[[], T]) -> T:
+        try:
+            return work()
+        finally:
+            with self._lock:
+                del self._under_way[key]

@@ -1,11 +1,12 @@
 """One function for each question about a single dataset: a request in, a body out."""
 
+from collections.abc import Sized
 from typing import Any
 
 import normtrace as nt
 from normtrace_service import bodies
 from normtrace_service.bodies import Body
-from normtrace_service.core.samples import Samples, floats
+from normtrace_service.core.samples import Samples
 from normtrace_service.schemas import requests
 from normtrace_service.settings import Settings
 
@@ -22,14 +23,14 @@ def solve(
 
 
 def posterior(request: requests.PosteriorRequest, samples: Samples, settings: Settings) -> Body:
-    settings.enforce("max_json_probabilities", shown(samples, request.top_k))
+    settings.enforce("max_json_probabilities", shown(samples.losses, request.top_k))
     solution = solve(samples, request, *request.choice)
     return bodies.solution_body(samples.id, solution) | _distribution(solution, samples, request)
 
 
 def calibrate(request: requests.CalibrateRequest, samples: Samples, settings: Settings) -> Body:
     if request.wants_distribution:
-        settings.enforce("max_json_probabilities", shown(samples, request.top_k))
+        settings.enforce("max_json_probabilities", shown(samples.losses, request.top_k))
     solution = solve(samples, request, *request.choice)
     body = bodies.solution_body(samples.id, solution)
     return body | _distribution(solution, samples, request) if request.wants_distribution else body
@@ -37,7 +38,7 @@ def calibrate(request: requests.CalibrateRequest, samples: Samples, settings: Se
 
 def bounds(request: requests.BoundsRequest, samples: Samples, settings: Settings) -> Body:
     if request.wants_distribution:
-        settings.enforce("max_json_probabilities", 2 * shown(samples, request.top_k))
+        settings.enforce("max_json_probabilities", 2 * shown(samples.losses, request.top_k))
     ends = nt.risk_bounds(
         samples.losses,
         request.divergence and nt.divergence(request.divergence, request.alpha),
@@ -57,16 +58,16 @@ def density(request: requests.DensityRequest, samples: Samples, _: Settings) -> 
     solution = solve(samples, request, *request.choice)
     body = bodies.solution_body(samples.id, solution)
     if request.new_losses is not None:
-        new = floats(request.new_losses)
+        new = request.new_losses
         body |= {"density": solution.density(new), "log_density": solution.log_density(new)}
     if request.floor is not None:
         body["rejection_constant"] = solution.rejection_constant(request.floor)
     return body
 
 
-def shown(samples: Samples, top_k: int | None) -> int:
+def shown(losses: Sized, top_k: int | None) -> int:
     """How many probabilities a reply will list."""
-    return min(len(samples.losses), top_k or len(samples.losses))
+    return min(len(losses), top_k or len(losses))
 
 
 def _distribution(

@@ -5,16 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 import normtrace as nt
-from normtrace.errors import InvalidLossesError, InvalidWeightsError
+from normtrace import checks
+from normtrace.errors import InvalidLossesError
+from normtrace_service.bodies import Floats
 from normtrace_service.core.cache import Dataset
 from normtrace_service.core.datasets import Datasets
 from normtrace_service.schemas.common import Sense
 from normtrace_service.schemas.requests import CurveRequest, Data
-
-Floats = NDArray[np.float64]
 
 # Up to here, solving at one λ costs less than hashing and sketching.
 SMALL = 1024
@@ -53,20 +52,12 @@ def samples_of(data: Data, sense: Sense, datasets: Datasets) -> Iterator[Samples
 
 def inline_arrays(data: Data, sense: Sense) -> tuple[Floats, Floats | None]:
     assert data.losses is not None
-    values = floats(data.losses)
+    values, weights = data.losses, data.weights
     if data.masked:
         if max(data.masked) >= len(values):
             raise InvalidLossesError(f"`masked` has an index past the {len(values)} losses")
+        values = values.copy()
         values[data.masked] = np.inf if sense == "min" else -np.inf
-    if data.weights is None:
-        return values, None
-    # The library would broadcast a lone weight, and padding would hide a short row.
-    if len(data.weights) != len(values):
-        raise InvalidWeightsError(
-            f"there are {len(values)} losses but {len(data.weights)} weights; give one for each"
-        )
-    return values, floats(data.weights)
-
-
-def floats(numbers: list[float]) -> Floats:
-    return np.fromiter(numbers, np.float64, len(numbers))
+    if weights is not None:  # Here, because a batch's padding would hide it.
+        checks.require_vectors(values.shape, weights.shape)
+    return values, weights

@@ -6,12 +6,12 @@ from typing import TypeVar
 import normtrace as nt
 from normtrace.readers import read_samples
 from normtrace_service import bodies, metrics
-from normtrace_service.bodies import Body
+from normtrace_service.bodies import Body, Floats
 from normtrace_service.core import batch, handlers
 from normtrace_service.core.curves import Curves
 from normtrace_service.core.datasets import Datasets
 from normtrace_service.core.flights import Flights
-from normtrace_service.core.samples import Floats, Samples, samples_of
+from normtrace_service.core.samples import Samples, samples_of
 from normtrace_service.core.workers import Workers
 from normtrace_service.schemas import requests
 from normtrace_service.settings import Settings
@@ -104,6 +104,6 @@ _DATA_FIELDS = set(requests.Data.model_fields)
 def _question(request: requests.Data) -> str | None:
     """What was asked of the dataset, as a key. None if the reply also rests on other samples."""
     fields = vars(request)
-    if fields.get("values") or fields.get("values_dataset") or fields.get("new_losses"):
+    if any(fields.get(name) is not None for name in ("values", "values_dataset", "new_losses")):
         return None
     return type(request).__name__ + request.model_dump_json(exclude=_DATA_FIELDS)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import gc
 import threading
 import time
 from collections.abc import Callable
@@ -61,5 +62,8 @@ class Workers:
         except Exception as error:
             logs.write_failure("the kernels did not compile", error)
         else:
+            # A large batch makes so many objects that collections would take most of its time.
+            gc.freeze()
+            gc.set_threshold(20_000)
             self.ready = True
             logs.write("info", "ready")

@@ -2,24 +2,38 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     JsonValue,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     field_validator,
     model_validator,
 )
 
 from normtrace.readers import DECIMALS, FORMATS
+from normtrace_service.bodies import Floats
 from normtrace_service.schemas.common import Count, DatasetId, DivergenceName, Double, Sense
 from normtrace_service.settings import Settings
 
 Finite = Annotated[Double, Field(allow_inf_nan=False)]
 Positive = Annotated[Finite, Field(gt=0)]
+
+
+def _as_array(numbers: Any, check: ValidatorFunctionWrapHandler) -> Floats:
+    if isinstance(numbers, np.ndarray):  # From a parser that has checked each item.
+        return numbers
+    return np.fromiter(check(numbers), np.float64, len(numbers))
+
+
 # Failing fast keeps a million wrong items from making a million errors.
-Series = Annotated[list[Double], Field(min_length=1, fail_fast=True)]
+_Numbers = Annotated[list[Double], Field(min_length=1, fail_fast=True), WrapValidator(_as_array)]
+Series = Annotated[Floats, GetPydanticSchema(lambda _, schema_of: schema_of(_Numbers))]
 TopK = Annotated[
     Annotated[Count, Field(ge=1, le=2**53)] | None,
     Field(description="Give only this many probabilities, largest first, with their `indices`."),
@@ -43,7 +57,8 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, ser_json_inf_nan="constants")
 
     def given(self, *names: str) -> list[str]:
-        return [name for name in names if getattr(self, name) is not None]
+        fields = self.__dict__
+        return [name for name in names if fields[name] is not None]
 
     def require_one(self, *names: str, or_none: bool = False) -> None:
         count = len(self.given(*names))
@@ -74,8 +89,7 @@ class Data(Strict):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.losses is None) == (self.dataset is None):
-            self.require_one("losses", "dataset")
+        self.require_one("losses", "dataset")
         if self.dataset is not None and self.given("weights", "masked"):
             raise ValueError(
                 "`weights` and `masked` go with inline `losses`; to weight a dataset, upload "
