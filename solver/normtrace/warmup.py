@@ -8,9 +8,10 @@ from normtrace.pointwise import posterior
 
 
 def warm_up() -> None:
-    """Compiles every kernel, or loads it from the cache on disk."""
+    """Compiles the kernels that the built-in generators use, or loads them from the cache on disk."""
     losses = np.linspace(0.0, 1.0, 1000)
     curve = trace(losses, "chi_squared")
     curve.at(curve.grid(32))
     calibrate(losses[:4], "kl", distance=0.1)
-    posterior(losses[:4], "kl", 1.0)
+    for name in ("kl", "hellinger"):  # in closed form, and by search
+        posterior(losses[:4], name, 1.0)

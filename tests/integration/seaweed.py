@@ -60,8 +60,9 @@ class Seaweed:
         self.process.wait()
 
     def _takes_writes(self):
+        """In several parts, which need volumes that it will not add for its first 15 seconds."""
         try:
-            obstore.put(self.bucket(), "probe", bytes(10_000))
+            obstore.put(self.bucket(), "probe", bytes(32 << 20), chunk_size=8 << 20)
         except (BaseError, OSError):
             return False
         return True

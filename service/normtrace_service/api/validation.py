@@ -14,7 +14,6 @@ from normtrace.errors import (
     InvalidWeightsError,
     UnknownDivergenceError,
 )
-from normtrace_service.api.fast_json import ordinary_request
 from normtrace_service.errors import InvalidRequestError, MalformedBodyError
 from normtrace_service.schemas.requests import BatchRow, Range
 from normtrace_service.settings import Settings
@@ -36,8 +35,7 @@ _KINDS: dict[str, type[InputError]] = {
 
 def parse(model: type[Model], content: bytearray, settings: Settings) -> Model:
     try:
-        fields = len(content) > SMALL_BODY_BYTES and ordinary_request(content)
-        fields = fields or from_json(content, cache_strings="keys")
+        fields = from_json(content, cache_strings="keys")
     except ValueError as error:  # It gives the line and column, and none of the text.
         raise MalformedBodyError(f"the body is not JSON: {error}") from None
     try:

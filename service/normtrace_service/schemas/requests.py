@@ -26,8 +26,6 @@ Positive = Annotated[Finite, Field(gt=0)]
 
 
 def _as_array(numbers: Any, check: ValidatorFunctionWrapHandler) -> Floats:
-    if isinstance(numbers, np.ndarray):  # From a parser that has checked each item.
-        return numbers
     return np.fromiter(check(numbers), np.float64, len(numbers))
 
 
