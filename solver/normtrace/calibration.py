@@ -13,7 +13,7 @@ from normtrace.problems import LossesLike, Problem, pose
 from normtrace.solution import Solution
 from normtrace.survey import Row
 
-TYPICAL_SOLVES = 6
+TYPICAL_SOLVES = 2  # what reaching a target costs
 _FIELDS = {
     "distance": targets.DISTANCE,
     "ess_fraction": targets.ESS_FRACTION,

@@ -8,7 +8,7 @@ from normtrace.pointwise import posterior
 
 
 def warm_up() -> None:
-    """Compiles the kernels that the built-in generators use, or loads them from the cache on disk."""
+    """Compiles the built-in generators' kernels, or loads them from the cache on disk."""
     losses = np.linspace(0.0, 1.0, 1000)
     curve = trace(losses, "chi_squared")
     curve.at(curve.grid(32))

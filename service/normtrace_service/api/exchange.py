@@ -8,7 +8,7 @@ from starlette.requests import Request
 from normtrace_service import timing
 from normtrace_service.api.headers import headers_of
 from normtrace_service.api.transit import Share
-from normtrace_service.api.validation import SMALL_BODY_BYTES, parse
+from normtrace_service.api.validation import parse
 from normtrace_service.core.service import Service
 from normtrace_service.errors import UnsupportedMediaError
 from normtrace_service.schemas.requests import Strict, UploadOptions
@@ -16,6 +16,8 @@ from normtrace_service.schemas.requests import Strict, UploadOptions
 T = TypeVar("T")
 Model = TypeVar("Model", bound=Strict)
 
+# Up to this size, parsing takes less time than handing the body to a thread.
+_SMALL_BODY_BYTES = 8192
 _FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
 
 
@@ -33,7 +35,7 @@ async def ask(request: Request, model: type[Model], handler: Callable[[Service, 
     service = service_of(request)
     with Share(request.app.state.transit) as share:
         content = await share.read(request, "max_json_bytes", _deadline(request))
-        if len(content) <= SMALL_BODY_BYTES:
+        if len(content) <= _SMALL_BODY_BYTES:
             question = parse(model, content, service.settings)
             known = cast("T | None", service.recall(question))
             return known or await work(request, lambda: handler(service, question))

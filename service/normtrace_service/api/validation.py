@@ -20,9 +20,6 @@ from normtrace_service.settings import Settings
 
 Model = TypeVar("Model", bound=BaseModel)
 
-# Up to this size, parsing takes less time than handing the body to a thread.
-SMALL_BODY_BYTES = 8192
-
 _NESTED: dict[str, type[BaseModel]] = {"range": Range, "rows": BatchRow}
 # The same fault has the same code, whether pydantic or the library is the first to see it.
 _KINDS: dict[str, type[InputError]] = {

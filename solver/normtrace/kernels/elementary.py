@@ -89,6 +89,16 @@ def log_pair(x: float, less_one: float) -> float:
 
 
 @formula
+def whole_power_pair(x: float, less_one: float, exponent: float) -> tuple[float, float]:
+    """x^exponent and that less 1, for an exponent of ±1 or ±2, given x − 1 as well."""
+    less_one = less_one if abs(less_one) < 0.25 else x - 1
+    if exponent < 0:
+        x = 1 / x
+        less_one *= -x
+    return (x, less_one) if abs(exponent) == 1 else (x * x, less_one * (x + 1))
+
+
+@formula
 def log1p(x: float) -> float:
     """log(1 + x), with −∞ at and below −1."""
     if x <= -1:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from normtrace.kernels.elementary import exp_pair, log_pair, quintic
+from normtrace.kernels.elementary import exp_pair, log_pair, quintic, whole_power_pair
 from normtrace.kernels.jit import formula, routine
 from normtrace.kernels.records import (
     ALPHA,
@@ -48,35 +48,55 @@ def describe_pivot(point: Record) -> None:
 
 
 @routine
-def fill_terms(point: Record, block: Record, count: int) -> None:
-    """From block.d, fill in log p, p, p − 1, the rate and, if `detailed`, the cost."""
+def fill_terms(point: Record, block: Record, count: int, detailed: bool) -> None:
+    """From block.d, fill in p, p − 1 and the rate; if `detailed`, also log p and the cost."""
     if point.family == ALPHA:
-        _alpha(point, block, count)
+        _alpha(point, block, count, detailed)
     elif point.family == JEFFREYS:
         _jeffreys(point, block, count)
     elif point.family == JENSEN_SHANNON:
-        _jensen_shannon(point, block, count)
+        _jensen_shannon(point, block, count, detailed)
     else:
         _le_cam(point, block, count)
+
+
+@formula
+def _pinned(value: float, d: float, at_pivot: float, far_away: float) -> float:
+    """At the pivot y is exact, even where the formulas have underflowed."""
+    return at_pivot if d == 0 else far_away if d >= FAR else value
 
 
 @routine
 def _exponentiate(y: float, block: Record, count: int) -> None:
     for i in range(count):
-        # At the pivot y is exact, even where the formulas have underflowed.
-        z = y if block.d[i] == 0 else block.log_p[i]
-        z = -np.inf if block.d[i] >= FAR else z
-        block.log_p[i] = z
+        block.log_p[i] = z = _pinned(block.log_p[i], block.d[i], y, -np.inf)
         block.p[i], block.excess[i] = exp_pair(z)
 
 
 @formula
-def _alpha(point: Record, block: Record, count: int) -> None:
+def _raise_to_whole_power(point: Record, block: Record, count: int) -> None:
+    """Where 1/a is ±1 or ±2, p = (p^a)^(1/a) needs no logarithm, at half the cost."""
+    a, level, gain, y = point.power, point.level, point.gain, point.y
+    peak, peak_excess = exp_pair(y)
+    kink, beyond = _KINK * max(a, 0.0), 0.0 if a > 0 else np.inf
+    for i in range(count):
+        d = block.d[i]
+        raised = gain - a * d
+        p, excess = whole_power_pair(raised, a * (level - d), 1 / a)
+        p, excess = (p, excess) if raised > kink * d else (beyond, beyond - 1)
+        block.log_p[i] = _pinned(block.log_p[i], d, y, -np.inf)
+        block.p[i] = _pinned(p, d, peak, 0.0)
+        block.excess[i] = _pinned(excess, d, peak_excess, -1.0)
+
+
+@formula
+def _alpha(point: Record, block: Record, count: int, detailed: bool) -> None:
     a, level, gain = point.power, point.level, point.gain
+    whole = abs(a) == 1 or abs(a) == 0.5
     if a == 0:
         for i in range(count):
             block.log_p[i] = level - block.d[i]
-    else:
+    elif detailed or not whole:
         beyond = -np.inf if a > 0 else np.inf  # clipped, or past the pole
         kink, inverse = _KINK * max(a, 0.0), 1 / a
         for i in range(count):
@@ -84,7 +104,10 @@ def _alpha(point: Record, block: Record, count: int) -> None:
             raised = gain - a * d  # p^a
             z = log_pair(raised, a * (level - d)) * inverse
             block.log_p[i] = z if raised > kink * d else beyond
-    _exponentiate(point.y, block, count)
+    if whole:
+        _raise_to_whole_power(point, block, count)
+    else:
+        _exponentiate(point.y, block, count)
 
     # The slope is taken from the right, where a sample on the threshold is entering.
     entering = 0.0 if a < 1 else gain if a == 1 else _STEEP
@@ -98,7 +121,7 @@ def _alpha(point: Record, block: Record, count: int) -> None:
             rate = block.p[i] * (gain / raised)
             rate = entering if abs(raised) <= _KINK * a * d else rate
             block.rate[i] = block.p[i] if d == 0 else rate
-    if point.detailed:
+    if detailed:
         _alpha_cost(point, block, count)
 
 
@@ -157,7 +180,7 @@ def _jeffreys(point: Record, block: Record, count: int) -> None:
 
 
 @formula
-def _jensen_shannon(point: Record, block: Record, count: int) -> None:
+def _jensen_shannon(point: Record, block: Record, count: int, detailed: bool) -> None:
     level, gain, inverse_peak = point.level, point.gain, 1 / point.peak
     shortfall = -exp_pair(-point.y)[1]  # 1 − 1/peak
     for i in range(count):
@@ -169,7 +192,7 @@ def _jensen_shannon(point: Record, block: Record, count: int) -> None:
     _exponentiate(point.y, block, count)
     for i in range(count):
         block.rate[i] = block.p[i] * ((block.p[i] + 1) * gain)
-    if point.detailed:
+    if detailed:
         for i in range(count):
             p, middle = block.p[i], (block.p[i] + 1) / 2
             s = block.excess[i] / (p + 1)

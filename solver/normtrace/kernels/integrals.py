@@ -118,7 +118,7 @@ def _reduce(point: Record, block: Record, count: int) -> None:
 def add_block(point: Record, block: Record, count: int) -> None:
     """Adds the first `count` nodes of a block whose loss, d, q and q2 are set."""
     padded = _pad(block, count)
-    fill_terms(point, block, padded)
+    fill_terms(point, block, padded, point.detailed != 0)
     _reduce(point, block, padded)
 
 
@@ -229,7 +229,7 @@ def sample_terms(
         for start in range(0, len(row), WIDTH):
             count = min(WIDTH, len(row) - start)
             load_losses(point, block, row[start : start + count], sign, point.least)
-            fill_terms(point, block, _pad(block, count))
+            fill_terms(point, block, _pad(block, count), term != DENSITY)
             result = (
                 block.p if term == DENSITY else block.log_p if term == LOG_DENSITY else block.cost
             )

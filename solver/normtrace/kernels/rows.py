@@ -5,8 +5,6 @@ import math
 import numpy as np
 
 from normtrace.kernels.elementary import bits_of, exp_pair, from_bits, from_ordered, log1p, ordered
-from normtrace.kernels.generators import describe_pivot
-from normtrace.kernels.integrals import add_block, clear_sums, load_losses, load_weights
 from normtrace.kernels.jit import formula, kernel, routine, summation
 from normtrace.kernels.records import (
     ALPHA,
@@ -14,16 +12,14 @@ from normtrace.kernels.records import (
     INVALID,
     PENDING,
     SOLVED,
-    WIDTH,
     Floats,
     Ints,
     Points,
     Record,
 )
-from normtrace.kernels.root import EXACT, MAX_RESIDUAL, advance, begin, step
-from normtrace.kernels.targets import aim
+from normtrace.kernels.root import MAX_RESIDUAL
+from normtrace.kernels.row_search import LOSS, P, Q, find_densities, solve_row
 
-_LOSS, _Q, _P = range(3)  # the rows of `work`
 _RUN = 4096
 _LAST_KEY = (1 << 63) - 1
 
@@ -104,7 +100,7 @@ def _gather(
         point.status = INVALID
         return 0
     point.least, point.spread = least + 0.0, greatest - least
-    scaled = work[_P, : len(weights)]
+    scaled = work[P, : len(weights)]
     for i in range(len(weights)):
         scaled[i] = weights[i] / heaviest  # so that no sum overflows
 
@@ -121,7 +117,7 @@ def _gather(
         point.status = INVALID
         return 0
 
-    losses, q, count = work[_LOSS], work[_Q], np.uint64(0)
+    losses, q, count = work[LOSS], work[Q], np.uint64(0)
     if not len(weights) and not point.masked_weight:
         for i in range(len(values)):
             losses[i], q[i], origins[i] = _shifted(values[i], sign, least), unit, i
@@ -138,20 +134,6 @@ def _gather(
     _set_moments(point, losses[:count], q)
     point.status = PENDING
     return int(np.int64(count))
-
-
-@routine
-def _evaluate(point: Record, block: Record, work: Floats, count: int) -> None:
-    describe_pivot(point)
-    clear_sums(point)
-    for start in range(0, count, WIDTH):
-        size = min(WIDTH, count - start)
-        load_losses(point, block, work[_LOSS, start : start + size], 1.0, 0.0)
-        load_weights(block, work[_Q], work[_Q, :0], 1.0, start, size)
-        add_block(point, block, size)
-        densities = work[_P, start:]
-        for i in range(size):
-            densities[i] = block.p[i]
 
 
 @kernel
@@ -178,13 +160,8 @@ def solve_rows(
         count = _gather(point, values[point.row], row_weights, sign, False, work, origins)
         if point.status == INVALID:
             return index
-        while solve and point.status == PENDING:
-            begin(point)
-            while point.status == PENDING:
-                _evaluate(point, blocks[0], work, count)
-                advance(point, EXACT)
-            if len(goals):
-                aim(point, goals[index])
+        if solve:
+            solve_row(point, blocks[0], work, count, goals[index : index + 1])
     return -1
 
 
@@ -212,14 +189,10 @@ def posterior_rows(
         count = _gather(point, row_values, row_weights, sign, True, work, origins)
         if not count:
             return row
-        point.y = np.nan
-        begin(point)
-        while point.status == PENDING:
-            _evaluate(point, blocks[0], work, count)
-            step(point, EXACT)
+        find_densities(point, blocks[0], work, count)
         if point.status != SOLVED or not abs(point.excess) <= MAX_RESIDUAL:
             point.status = FAILED
             return row
         for k in range(count):
-            out[row, np.uint64(origins[k])] = work[_Q, k] * work[_P, k]
+            out[row, np.uint64(origins[k])] = work[Q, k] * work[P, k]
     return -1

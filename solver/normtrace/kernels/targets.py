@@ -62,6 +62,12 @@ def _gap(goal: Record, value: float, derivative: float) -> tuple[float, float]:
     return gap, slope
 
 
+@formula
+def open_search(goal: Record) -> None:
+    goal.low, goal.high, goal.last_gap, goal.stride = 0.0, np.inf, np.inf, 2.0
+    goal.status, goal.rounds, goal.low_solved = SEARCHING, 0, 0
+
+
 @routine
 def aim(point: Record, goal: Record) -> None:
     """Reads a solved point. Unless its goal is met or lost, reopens it at a better λ."""
@@ -184,7 +190,7 @@ def set_goals(
         goal.field, goal.saturate, goal.origin = field, saturate, origin
         goal.target = target = wanted[index] - origin
         _set_limits(point, goal, costs[index], trend)
-        goal.low, goal.high, goal.last_gap, goal.stride = 0.0, np.inf, np.inf, 2.0
+        open_search(goal)
         length = _first_guess(point, goal)
         if _at(goal.at_zero, goal.at_infinity, goal) or (saturate and target > goal.at_zero):
             goal.status, length = AT_LIMIT, 0.0

@@ -7,7 +7,7 @@ of the run's share. Only the leaves beside those two places are summed sample by
 
 import numpy as np
 
-from normtrace.kernels.chebyshev import ANALYSIS, POSITIONS
+from normtrace.kernels.chebyshev import POSITIONS
 from normtrace.kernels.elementary import bits_of, from_bits
 from normtrace.kernels.generators import describe_pivot
 from normtrace.kernels.integrals import (
@@ -17,7 +17,8 @@ from normtrace.kernels.integrals import (
     load_losses,
     load_weights,
 )
-from normtrace.kernels.jit import formula, kernel, routine, summation
+from normtrace.kernels.jit import formula, kernel, routine
+from normtrace.kernels.panel import add_moments, clear_moments, write_weights
 from normtrace.kernels.records import EPS, PANEL, WIDTH, Floats, Points, Record
 
 LEAF = WIDTH
@@ -31,30 +32,11 @@ def _run(leaf: int, level: int) -> int:
     return 2 * leaf + (1 << level) - 1
 
 
-@summation
+@routine
 def _condense(block: Record, count: int, out: Floats) -> float:
-    """Node weights for the weights block.q at block.d in [−1, 1]. Returns their sum."""
-    moments, x, even, odd = block.cost, block.d, block.q, block.q2
-    first = second = 0.0
-    for i in range(count):
-        odd[i] = even[i] * x[i]
-        first += even[i]
-        second += odd[i]
-    moments[0], moments[1] = first, second
-    for degree in range(2, PANEL, 2):
-        first = second = 0.0
-        for i in range(count):
-            even[i] = 2 * x[i] * odd[i] - even[i]
-            odd[i] = 2 * x[i] * even[i] - odd[i]
-            first += even[i]
-            second += odd[i]
-        moments[degree], moments[degree + 1] = first, second
-    for node in range(PANEL):
-        weight = 0.0
-        for degree in range(PANEL):
-            weight += moments[degree] * ANALYSIS[degree, node]
-        out[node] = weight
-    return float(moments[0])
+    clear_moments(block)
+    add_moments(block, count)
+    return write_weights(block, out)
 
 
 @formula

@@ -100,7 +100,7 @@ class Rows(Problem):
         return np.broadcast_to(np.arange(len(self.values)).reshape(self.shape), shape).reshape(-1)
 
     def _work(self) -> tuple[Floats, Ints]:
-        return np.empty((3, self.size)), np.empty(self.size + 1, np.int64)
+        return np.empty((3, self.size + records.PANEL)), np.empty(self.size + 1, np.int64)
 
     def _run(self, points: Points, solve: bool, goals: Points = _NO_GOALS) -> None:
         def run(part: slice) -> int:
