@@ -16,6 +16,7 @@ R = TypeVar("R")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _WORTH_A_THREAD = 50_000  # samples
+_WORTH_BALANCING = 1_000_000
 _LONGEST_WAIT = 10_000_000
 
 
@@ -72,5 +73,6 @@ def shares(count: int, samples_each: int) -> list[slice]:
     work = count * samples_each
     if work < 2 * _WORTH_A_THREAD:
         return [slice(0, count)]
-    parts = max(min(CORES, work // _WORTH_A_THREAD), work // _LONGEST_WAIT)
+    balanced = min(4 * CORES, work // _WORTH_BALANCING)  # a busy core then takes fewer
+    parts = max(min(CORES, work // _WORTH_A_THREAD), balanced, work // _LONGEST_WAIT)
     return split(count, min(count, parts))

@@ -15,7 +15,10 @@ from tests.solver.reference import EVERY
 
 RNG = np.random.default_rng(4)
 SMALL, LARGE = RNG.gamma(2.0, size=30), RNG.gamma(2.0, size=50_000)
-BOTH = pytest.mark.parametrize("losses", [SMALL, LARGE], ids=["small", "large"])
+MEDIUM = LARGE[:3000]
+EACH_PATH = pytest.mark.parametrize(
+    "losses", [SMALL, MEDIUM, LARGE], ids=["plain", "rehearsed", "sketched"]
+)
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
@@ -48,7 +51,7 @@ def test_closed_forms_agree_with_the_search(alpha, size):
     assert_allclose(nt.posterior(*problem, sense="max", axis=1), searched, rtol=1e-12, atol=4e-15)
 
 
-@BOTH
+@EACH_PATH
 def test_against_scipy(losses):
     lams, q = np.geomspace(0.01, 100, 7), softmax(RNG.normal(size=len(losses)))
     expected = lams * logsumexp(-losses / lams[:, None], b=q, axis=1)
@@ -65,7 +68,7 @@ def test_against_scipy(losses):
     assert_allclose(nt.solve(losses, "hellinger", lams, weights=q).normalization, roots, rtol=1e-12)
 
 
-@BOTH
+@EACH_PATH
 def test_entropic_value_at_risk_against_skfolio(losses):
     from skfolio.measures import evar
 
@@ -74,7 +77,7 @@ def test_entropic_value_at_risk_against_skfolio(losses):
     assert bounds.upper.risk == pytest.approx(evar(-losses, beta=0.8), rel=1e-7)
 
 
-@BOTH
+@EACH_PATH
 def test_empirical_likelihood_against_statsmodels(losses):
     from statsmodels.emplike.api import DescStat
 
@@ -105,7 +108,7 @@ def test_bounds_against_a_general_optimiser():
         assert_allclose(solution.probabilities(), best.x, atol=1e-5)
 
 
-@BOTH
+@EACH_PATH
 @pytest.mark.parametrize("generator", EVERY, ids=str)
 def test_bounds_widen_from_the_mean_to_the_extremes(losses, generator):
     bounds = nt.risk_bounds(losses, generator, [0, 1e-12, 0.05, 1e300])
@@ -125,7 +128,7 @@ def test_constant_losses(generator):
     assert np.all(curve.at(curve.grid(3)).distance == 0)
 
 
-@BOTH
+@EACH_PATH
 @pytest.mark.parametrize("generator", [*EVERY[:6], "le_cam", "chi_squared", nt.Alpha(1.5)], ids=str)
 def test_inverting_n(losses, generator):
     value = nt.solve(losses, generator, 0.21).normalization
@@ -145,7 +148,7 @@ def test_n_is_not_inverted_where_it_is_not_monotone():
         nt.calibrate([0, 1, 5], "kl", risk=1, sense="max")
 
 
-@BOTH
+@EACH_PATH
 @pytest.mark.parametrize("points", [3, 40])
 @pytest.mark.parametrize("generator", ["kl", "neyman", nt.Alpha(3)], ids=str)
 def test_expectations_along_a_curve(losses, generator, points):
@@ -158,7 +161,7 @@ def test_expectations_along_a_curve(losses, generator, points):
     assert_allclose(solution.expect(values[:, 2]), -solution.risk, rtol=1e-11)
 
 
-@BOTH
+@EACH_PATH
 def test_a_masked_value_counts_for_nothing(losses):
     masked = np.append(losses, np.inf)
     solution = nt.solve(masked, "kl", np.geomspace(0.1, 10, 20))

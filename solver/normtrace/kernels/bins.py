@@ -26,24 +26,26 @@ _LOW_MASK = (1 << _LOW_BITS) - 1
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _add_powers(_: Any, table: Any, row: Any, weight: Any, u: Any) -> Any:
-    """table[row] += weight·(1, u, …, u⁷) as one vector operation, which numba would not find."""
+    """table[row] += weight·(1, u, …, u⁷) as two vector operations, which numba would not find."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(ir.DoubleType(), MOMENTS)
-        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), MOMENTS), None)
+        vector = ir.VectorType(ir.DoubleType(), 4)
+        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), 4), None)
 
         def spread(scalar: Any) -> Any:
             single = builder.insert_element(ir.Constant(vector, None), scalar, ir.IntType(32)(0))
             return builder.shuffle_vector(single, single, first_lane)
 
         product, power = spread(arguments[2]), spread(arguments[3])
-        for bit in (1, 2, 4):
-            lanes = ir.VectorType(ir.IntType(1), MOMENTS)([bool(k & bit) for k in range(MOMENTS)])
+        for bit in (1, 2):
+            lanes = ir.VectorType(ir.IntType(1), 4)([bool(k & bit) for k in range(4)])
             product = builder.select(lanes, builder.fmul(product, power), product)
             power = builder.fmul(power, power)
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        target = builder.gep(builder.bitcast(data, vector.as_pointer()), [arguments[1]])
-        builder.store(builder.fadd(builder.load(target, align=8), product), target, align=8)
+        pairs = builder.bitcast(data, ir.ArrayType(vector, 2).as_pointer())
+        for half, terms in enumerate((product, builder.fmul(product, power))):
+            target = builder.gep(pairs, [arguments[1], ir.IntType(32)(half)])
+            builder.store(builder.fadd(builder.load(target, align=8), terms), target, align=8)
 
     return types.void(table, types.int64, types.float64, types.float64), generate
 

@@ -87,6 +87,7 @@ def _rehearse_goal(point: Record, block: Record, work: Floats, count: int, goal:
         point.lam, point.y, point.saturated = lam, np.nan, False
     point.status, point.detailed = PENDING, reached and not point.power
     open_search(goal)
+    goal.last_gap = 0.0 if reached else np.inf
 
 
 @routine
