@@ -42,7 +42,7 @@ ROUTES: dict[str, Route] = {
     ),
     "bounds": (
         lambda x: {"radius": 0.1 * x},
-        lambda data, x: nt.risk_bounds(data, "hellinger", 0.1 * x),
+        lambda data, x: ((both := nt.risk_bounds(data, "hellinger", 0.1 * x)).lower, both.upper),
     ),
 }
 _calls = itertools.count(1)

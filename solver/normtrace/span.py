@@ -1,6 +1,7 @@
 """The landmarks of a curve: the range over which P changes, and λ*."""
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -77,19 +78,24 @@ def lambda_star(problem: Problem) -> float:
         generator.describe(points)
         return float(point["spread"] / generator.scale / point["reach"])
 
+    @cache
     def mass(lam: float) -> float:
         point["lam"], point["pivot"], point["y"] = lam, point["spread"], root.empty_y(point)
         problem.integrate(points)
         return float(point["mass"])
 
-    low, high = lam_with_least_at(point["high"]), lam_with_least_at(0.0)
+    highest = float(point["high"])
+    low, high = lam_with_least_at(highest), lam_with_least_at(0.0)
     if generator.family == records.ALPHA:  # the mass is a power of λ
         return float(high * mass(high) ** generator.power)
 
-    def shortfall(lam: float) -> float:
+    def shortfall(peak: float) -> float:
+        """Against the density at the least loss, in which the mass is nearly linear."""
+        lam = lam_with_least_at(math.log(peak))
         total = mass(lam) if lam > low else math.inf  # at `low`, at least 1; beside a pole, NaN
         return 1 / total - 1 if total < math.inf else -1.0
 
-    if shortfall(high) <= 0:
+    if shortfall(1.0) <= 0:
         return high
-    return float(brentq(shortfall, low, high, xtol=5e-324, maxiter=2200))
+    peak = brentq(shortfall, 1.0, 2 * math.exp(highest), xtol=5e-324, maxiter=2200)
+    return lam_with_least_at(math.log(peak))

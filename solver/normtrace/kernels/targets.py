@@ -78,7 +78,10 @@ def aim(point: Record, goal: Record) -> None:
     gap, slope = _gap(goal, value, derivative) if solved else (-np.inf, np.nan)
     blur = EPS * (abs(goal.target) + (abs(goal.origin) if goal.field == NORMALIZATION else 0.0))
     miss, move = abs(value - goal.target) if solved else np.inf, -gap / slope
-    if miss <= 2 * blur or (abs(goal.last_gap) < 1e-6 and miss <= 32 * blur):
+    close = miss <= 1e-9 / EPS * blur
+    # On a steep field, the last digit of λ moves it further than its own rounding does.
+    settled = (abs(goal.last_gap) < 1e-6 and miss <= 32 * blur) or (close and abs(move) <= 2 * EPS)
+    if miss <= 2 * blur or settled:
         goal.status = REACHED
         return
 
@@ -99,7 +102,7 @@ def aim(point: Record, goal: Record) -> None:
     goal.rounds += 1
     if abs(proposal - lam) <= 4 * EPS * lam or goal.rounds == _MAX_ROUNDS:
         bracketed = goal.low_solved and goal.high <= goal.low * (1 + 1e-9)
-        goal.status = REACHED if solved and (bracketed or miss <= 1e-9 / EPS * blur) else MISSED
+        goal.status = REACHED if solved and (bracketed or close) else MISSED
         if goal.status == MISSED and goal.saturate and goal.high < 1e-100 * point.spread:
             # No float64 λ uses up the radius, but the bound has long stopped moving.
             point.lam, point.y, point.status = goal.high, np.nan, PENDING
