@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
@@ -15,6 +16,8 @@ from normtrace.readers.records import LONGEST_LINE, Record, leading_records, par
 from normtrace.readers.table import HEAD_ROWS, Floats, Table
 
 _MOST_SUMMARY_ROWS = 4
+_CONVINCING_TERMS = 8
+_ROUNDING = 1e-4  # a spreadsheet saves its cells as it shows them
 
 
 class DelimitedTable(Table):
@@ -78,7 +81,7 @@ class DelimitedTable(Table):
     def heading(self) -> str:
         return f"line {self._layout.header_line}"
 
-    def summary_labels(self) -> list[str]:
+    def summary_labels(self, numbers: Floats) -> list[str]:
         labels: list[str] = []
         tail = self._cells.slice(max(1, len(self._cells) - _MOST_SUMMARY_ROWS)).to_pylist()
         for row in reversed(tail):
@@ -87,7 +90,18 @@ class DelimitedTable(Table):
             if not spelling.names_summary(label) or self.head(column, HEAD_ROWS).count(label) > 1:
                 break
             labels.insert(0, label)
-        return labels
+        return labels or self._bare_total(numbers)
+
+    def _bare_total(self, numbers: Floats) -> list[str]:
+        """The last number, if it is the sum of the others and that can hardly be chance."""
+        last, others = numbers[-1:], numbers[:-1][np.isfinite(numbers[:-1])]
+        with np.errstate(over="ignore", invalid="ignore"):
+            if len(others) < 2 or not abs(others.sum() - last[0]) < _ROUNDING * abs(last[0]):
+                return []
+        before, label = self._cells.column(0)[len(numbers) - 2 :].to_pylist()
+        unlabelled = before.strip() and not label.strip()
+        towering = len(others) >= _CONVINCING_TERMS and abs(last[0]) / 2 > abs(others).max()
+        return [f"{last[0]:.15g}"] if unlabelled or towering else []
 
     def _records(self, *, strict: bool = False) -> Iterator[Record]:
         text = "\n" * (self._layout.first_line - 1) + self._body.decode()

@@ -29,7 +29,7 @@ def take_samples(
     rows = len(arrays[loss_at])
     if weight_at is not None and len(arrays[weight_at]) != rows:
         raise ReadError(f"the file has {rows:,} losses but {len(arrays[weight_at]):,} weights")
-    summaries = table.summary_labels()
+    summaries = table.summary_labels(arrays[loss_at])
     # The minimum is NaN if any value is, and needs no array of flags.
     with_gaps = [at for at, numbers in arrays.items() if np.isnan(numbers.min(initial=0))]
 
@@ -44,7 +44,8 @@ def take_samples(
     elif summaries:
         raise InvalidCellError(
             f"{table.place(rows - len(summaries))}: {quote(summaries[0])} looks like a summary, "
-            "not a sample: delete the row, or leave it out with `drop_missing`"
+            "not a sample: delete the row, or leave it out with `drop_missing`; "
+            "if it is a sample, move it up"
         )
 
     values = arrays[loss_at]

@@ -42,8 +42,8 @@ class Table(ABC):
         """Where a person would look for the columns."""
         return "the file"
 
-    def summary_labels(self) -> list[str]:
-        """The label of each closing row that sums up the others, such as "Total"."""
+    def summary_labels(self, numbers: Floats) -> list[str]:
+        """The label of each closing row that sums up these numbers, such as "Total"."""
         return []
 
 
