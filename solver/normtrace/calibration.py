@@ -82,6 +82,9 @@ def _refusal(asked: str, goal: np.void, sign: float, row: Row) -> InputError:
     if goal["status"] == targets.UNREACHABLE:
         return UnreachableTargetError(f"no λ gives {asked}: {reachable}", row)
     if goal["status"] == targets.AT_LIMIT:
+        if goal["field"] != targets.NORMALIZATION:
+            cause = f"{asked} needs the point mass, which is infinitely far in this divergence"
+            return UnreachableTargetError(f"{cause}: {reachable}, without that end", row)
         cause = f"{asked} holds only in a limit, or over a whole range of λ"
         return NotInvertibleError(f"{cause}: {reachable}, without its ends", row)
     cause = f"the λ that gives {asked} is beyond float64"

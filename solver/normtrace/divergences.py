@@ -173,7 +173,7 @@ def divergence(name: DivergenceLike, alpha: float | None = None) -> Generator:
     if name == "alpha":
         if alpha is None:
             raise InvalidParameterError(
-                "the alpha divergence needs a value of alpha, such as Alpha(1.5) or alpha=1.5"
+                "the alpha divergence needs a value of alpha, such as 1.5: in Python, Alpha(1.5)"
             )
         return _shared_alpha(checks.as_number(alpha, "alpha"))
     generator = _NAMED.get(name) if isinstance(name, str) else name

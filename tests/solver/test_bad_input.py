@@ -62,6 +62,7 @@ CALLS = [
     (lambda: nt.solve(L, "kl", INF), "finite"),
     (lambda: nt.solve(L, "tv", 1), "unknown divergence 'tv': choose one of kl,"),
     (lambda: nt.solve(L, None, 1), "unknown divergence"),
+    (lambda: nt.calibrate([0, 1], "reverse_kl", ess_fraction=0.5), "point mass.* 0.5 to 1"),
     (lambda: nt.solve(L, "alpha", 1), "needs a value of alpha"),
     (lambda: nt.divergence("kl", 2), "takes no alpha"),
     (lambda: nt.Alpha(NAN), "finite"),

@@ -100,7 +100,7 @@ def test_matrix_entropy_against_all_sign_vectors():
     assert exact <= r.matrix_entropy_bound(squares, 0.2).value < 3 * exact
 
 
-def test_the_constants_are_those_of_the_notes():
+def test_the_constants_are_kakades():
     signs = np.sign(RNG.normal(size=(50, 16)))
     assert r.general_bound(2, 3, 6, 4) == pytest.approx(6)
     assert r.l2_bound(signs, 3).value == pytest.approx(3 * 4 / 50**0.5)

@@ -201,8 +201,10 @@ def set_goals(
             goal.status, length = AT_LIMIT, _FLAT * point.spread
         elif not min(goal.at_zero, goal.at_infinity) < target < max(goal.at_zero, goal.at_infinity):
             goal.status = UNREACHABLE
-        if goal.status == UNREACHABLE or (goal.status == AT_LIMIT and field == NORMALIZATION):
-            return index
         point.saturated = goal.status == AT_LIMIT and not length
+        infinitely_far = point.saturated and point.spread > 0 and point.empty_cost == np.inf
+        only_a_limit = goal.status == AT_LIMIT and (field == NORMALIZATION or infinitely_far)
+        if goal.status == UNREACHABLE or only_a_limit:
+            return index
         point.lam = 0.0 if point.saturated else min(max(length / point.scale, MIN_LAM), MAX_LAM)
     return -1

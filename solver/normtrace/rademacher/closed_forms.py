@@ -1,6 +1,6 @@
-"""Sections 2 and 3 of the notes: one bound, and its instances.
+"""Kakade's general bound, and its instances.
 
-Each instance takes B as the mean square of the data's dual norms. The notes go on to their maximum,
+Each instance takes B as the mean square of the data's dual norms. Kakade goes on to their maximum,
 which is never tighter.
 """
 
@@ -78,7 +78,7 @@ def entropy_bound(X: ArrayLike, radius: float, prior: ArrayLike | None = None) -
 
 
 def l1_bound(X: ArrayLike, radius: float) -> Complexity:
-    """For ‖w‖₁ ≤ radius. The notes' log d is for w ≥ 0; with signs, [x, −x] makes it log 2d."""
+    """For ‖w‖₁ ≤ radius. Kakade's log d is for w ≥ 0; with signs, [x, −x] makes it log 2d."""
     data = as_data(X, 2)
     return _whole_simplex(norm(data, math.inf), 2 * data.shape[1], radius)
 

@@ -1,4 +1,4 @@
-"""Section 1 of the notes: dual norms, and the conjugate pairs that the bounds are built on."""
+"""Dual norms, and the conjugate pairs that the bounds are built on."""
 
 import math
 from collections.abc import Callable

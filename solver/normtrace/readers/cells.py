@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from normtrace.readers.errors import AmbiguousNumberError, InvalidCellError, quote
-from normtrace.readers.spelling import CURRENCY, NUMBER
+from normtrace.readers.spelling import ACCOUNTING_ZERO, CURRENCY, NUMBER
 from normtrace.readers.table import HEAD_ROWS, Floats
 
 Mask = NDArray[np.bool_]
@@ -55,6 +55,7 @@ def parse_cells(
     """
     values = _parse_plain(cells, decimal, points_may_group)
     if values is None:
+        cells = pc.replace_substring_regex(cells, ACCOUNTING_ZERO, "0")
         # Spreadsheet errors such as #DIV/0! have a digit, but stand for a missing value.
         has_number = pc.and_not(
             pc.match_substring_regex(cells, r"\pN|∞|(?i:^\PL*inf(inity)?\PL*$)"),
@@ -68,7 +69,7 @@ def parse_cells(
         values = np.full(len(cells), np.nan)
         values[rows] = numbers
     if (infinite := np.isinf(values)).any():
-        overflowed = infinite & _matches(cells, r"\pN")
+        overflowed = infinite & matches(cells, r"\pN")
         _refuse(overflowed, cells, place, "is too large for a float64: rescale the column")
     return values
 
@@ -101,7 +102,7 @@ def _parse_styled(
     text = pc.utf8_lower(pc.utf8_normalize(cells, "NFKC"))
     for pattern, replacement in _RESPELLINGS:
         text = pc.replace_substring_regex(text, pattern, replacement)
-    fits = {name: _matches(text, f"^{pattern}$") for name, pattern in NUMBER.items()}
+    fits = {name: matches(text, f"^{pattern}$") for name, pattern in NUMBER.items()}
     _refuse(~(fits["point"] | fits["comma"]), cells, place, "is not a number: correct the cell")
 
     chosen = decimal or _infer_decimal(text, fits, cells, place, points_may_group)
@@ -122,11 +123,11 @@ def _infer_decimal(
     either = fits["point"] & fits["comma"]
     proof = {name: fit & ~either for name, fit in fits.items()}
     chosen = "comma" if proof["comma"].sum() > proof["point"].sum() else "point"
-    grouped = _matches(text, "," if chosen == "point" else r"\.")
+    grouped = matches(text, "," if chosen == "point" else r"\.")
     # 1,234 is taken for a thousand only beside a cell like 1,234.5, which shows grouping in use.
     doubtful = either & grouped & ~(proof[chosen] & grouped).any()
     if points_may_group and not proof[chosen].any():
-        doubtful |= either & _matches(text, r"\.")
+        doubtful |= either & matches(text, r"\.")
     if doubtful.any():
         row = int(doubtful.argmax())
         raise AmbiguousNumberError(
@@ -146,7 +147,7 @@ def any_contains(cells: pa.ChunkedArray, text: str) -> bool:
     return bool(pc.any(pc.match_substring(cells, text)).as_py())
 
 
-def _matches(cells: pa.ChunkedArray, pattern: str) -> Mask:
+def matches(cells: pa.ChunkedArray, pattern: str) -> Mask:
     return _to_mask(pc.match_substring_regex(cells, pattern))
 
 

@@ -4,20 +4,16 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from normtrace.readers import separators, spelling
+from normtrace.readers import separators
 from normtrace.readers.cells import any_contains, parse_cells
 from normtrace.readers.errors import ReadError, check_size, damaged, quote
 from normtrace.readers.header import find_layout, name_from_comment
 from normtrace.readers.records import LONGEST_LINE, Record, leading_records, parse_records, tidy
-from normtrace.readers.table import HEAD_ROWS, Floats, Table
-
-_MOST_SUMMARY_ROWS = 4
-_CONVINCING_TERMS = 8
-_ROUNDING = 1e-4  # a spreadsheet saves its cells as it shows them
+from normtrace.readers.summaries import find_summaries
+from normtrace.readers.table import Floats, Table
 
 
 class DelimitedTable(Table):
@@ -81,27 +77,8 @@ class DelimitedTable(Table):
     def heading(self) -> str:
         return f"line {self._layout.header_line}"
 
-    def summary_labels(self, numbers: Floats) -> list[str]:
-        labels: list[str] = []
-        tail = self._cells.slice(max(1, len(self._cells) - _MOST_SUMMARY_ROWS)).to_pylist()
-        for row in reversed(tail):
-            column, label = next(((i, c) for i, c in enumerate(row.values()) if c.strip()), (0, ""))
-            # A word that other rows also have, such as the grade "average", is a category.
-            if not spelling.names_summary(label) or self.head(column, HEAD_ROWS).count(label) > 1:
-                break
-            labels.insert(0, label)
-        return labels or self._bare_total(numbers)
-
-    def _bare_total(self, numbers: Floats) -> list[str]:
-        """The last number, if it is the sum of the others and that can hardly be chance."""
-        last, others = numbers[-1:], numbers[:-1][np.isfinite(numbers[:-1])]
-        with np.errstate(over="ignore", invalid="ignore"):
-            if len(others) < 2 or not abs(others.sum() - last[0]) < _ROUNDING * abs(last[0]):
-                return []
-        before, label = self._cells.column(0)[len(numbers) - 2 :].to_pylist()
-        unlabelled = before.strip() and not label.strip()
-        towering = len(others) >= _CONVINCING_TERMS and abs(last[0]) / 2 > abs(others).max()
-        return [f"{last[0]:.15g}"] if unlabelled or towering else []
+    def summaries(self, numbers: Floats) -> dict[int, str]:
+        return find_summaries(self._cells, numbers)
 
     def _records(self, *, strict: bool = False) -> Iterator[Record]:
         text = "\n" * (self._layout.first_line - 1) + self._body.decode()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from normtrace.readers import spelling
 from normtrace.readers.columns import is_position
-from normtrace.readers.errors import AmbiguousColumnError, ReadError
+from normtrace.readers.errors import AmbiguousColumnError, ReadError, quote
 from normtrace.readers.records import Record, usual_width
 from normtrace.readers.table import check_width
 
@@ -29,12 +29,13 @@ def find_layout(head: list[Record], wanted: list[str], separator: str) -> Layout
             raise ReadError("the file has no rows of numbers")
         width = len(head[-1].cells)
     check_width(width)
+    asked = {spelling.fold_name(name) for name in wanted if not is_position(name, width)}
+    head = _without_preamble(head, width, asked)
     start = next(
         (i for i, record in enumerate(head) if record.has_number and len(record.cells) == width),
         len(head) - 1,
     )
     rows = [record.cells for record in head[start:] if len(record.cells) == width]
-    asked = {spelling.fold_name(name) for name in wanted if not is_position(name, width)}
 
     offers = [
         (record, names)
@@ -57,6 +58,31 @@ def find_layout(head: list[Record], wanted: list[str], separator: str) -> Layout
             break
         start -= 1
     return Layout([""] * width, head[start].line, head[start].line)
+
+
+def _without_preamble(head: list[Record], width: int, asked: set[str]) -> list[Record]:
+    """Lines such as "Account,12345" above the header would pass for the first rows."""
+
+    def is_wanted(name: str) -> bool:
+        return _has_any([name], asked) if asked else spelling.names_measure(name)
+
+    at = next((i for i, record in enumerate(head[:-1]) if any(map(is_wanted, record.cells))), 0)
+    header, above = head[at], head[:at]
+    passes_for_row = any(len(record.cells) == width and record.has_number for record in above)
+    if not passes_for_row or header.has_number or len(header.cells) != width:
+        return head
+    columns = zip(header.cells, head[at + 1].cells, strict=False)
+    names = [
+        name.strip() for name, cell in columns if is_wanted(name) and spelling.looks_numeric(cell)
+    ]
+    if not names:
+        return head
+    if asked or above[-1].line + 1 < header.line:  # a gap sets a title off from the table
+        return head[at:]
+    raise AmbiguousColumnError(
+        f"line {header.line} looks like the header, but has numbers above it: set `column` to "
+        f"{quote(names[0])} to read from there on, or delete the line"
+    ).offering(names)
 
 
 def name_from_comment(layout: Layout, text: str) -> Layout:

@@ -68,7 +68,7 @@ def read_samples(
         column: The losses, by name or by position from 1. Needed if several columns could be.
         weight_column: The reference weights, likewise.
         negate: Change the sign, for returns or rewards.
-        drop_missing: Leave out rows with a blank, a NaN or a word, and a closing "Total" row.
+        drop_missing: Leave out rows with a blank, a NaN or a word, and "Total" rows.
         decimal: "point" or "comma", for text in which the numbers do not show which it is.
         max_bytes: Refuse a file that would take more than this once decoded.
         keep_mapped: Leave an array file on disk even if it is not float64, for `Losses` to widen

@@ -29,23 +29,24 @@ def take_samples(
     rows = len(arrays[loss_at])
     if weight_at is not None and len(arrays[weight_at]) != rows:
         raise ReadError(f"the file has {rows:,} losses but {len(arrays[weight_at]):,} weights")
-    summaries = table.summary_labels(arrays[loss_at])
+    summaries = table.summaries(arrays[loss_at])
     # The minimum is NaN if any value is, and needs no array of flags.
     with_gaps = [at for at, numbers in arrays.items() if np.isnan(numbers.min(initial=0))]
 
     if (with_gaps or summaries) and drop_missing:
         keep = np.ones(rows, dtype=bool)
-        keep[rows - len(summaries) :] = False
+        keep[list(summaries)] = False
         for at in with_gaps:
             keep &= ~np.isnan(arrays[at])
         arrays = {at: numbers[keep] for at, numbers in arrays.items()}
     elif with_gaps:
         raise _gap_error(table, with_gaps[0], arrays[with_gaps[0]])
     elif summaries:
+        row = min(summaries)
         raise InvalidCellError(
-            f"{table.place(rows - len(summaries))}: {quote(summaries[0])} looks like a summary, "
+            f"{table.place(row)}: {quote(summaries[row])} looks like a summary, "
             "not a sample: delete the row, or leave it out with `drop_missing`; "
-            "if it is a sample, move it up"
+            "if it is a sample, rename or move it"
         )
 
     values = arrays[loss_at]

@@ -14,6 +14,7 @@ def _number(decimal: str, group: str) -> str:
 
 NUMBER = {"point": _number(".", ","), "comma": _number(",", ".")}
 CURRENCY = "[$€£¥₹]"
+ACCOUNTING_ZERO = rf"^ *(?:{CURRENCY} *[-–]|[-–] *{CURRENCY}) *$"
 
 # Wider than what can be read: a column of "5 ms" must be reported, not passed over for another.
 _NUMBER_LIKE = re.compile(
@@ -40,6 +41,8 @@ def looks_numeric(cell: str) -> bool:
     if len(cell.strip()) > _LONGEST_NUMBER:
         return False
     text = fold(cell)
+    if re.match(ACCOUNTING_ZERO, text):
+        return True
     # "info" and "nancy" are words, not an infinity or a NaN with a unit.
     return bool(_NUMBER_LIKE.fullmatch(text)) and not re.search(r"(inf(?!inity)|nan)[a-z]", text)
 
@@ -81,5 +84,5 @@ def names_measure(name: str) -> bool:
     return _last_word_in("(?:loss|losse|return|reward|cost|value|score|weight|nll|pnl)s?", name)
 
 
-def names_summary(label: str) -> bool:
-    return bool(re.fullmatch(r"(grand ?)?(totals?|sum|summe|mean|average|avg)[:.]?", fold(label)))
+def names_loss(name: str) -> bool:
+    return _last_word_in("loss|losses", name)

@@ -42,9 +42,9 @@ class Table(ABC):
         """Where a person would look for the columns."""
         return "the file"
 
-    def summary_labels(self, numbers: Floats) -> list[str]:
-        """The label of each closing row that sums up these numbers, such as "Total"."""
-        return []
+    def summaries(self, numbers: Floats) -> dict[int, str]:
+        """The rows that sum up these numbers, with their labels, such as "Total"."""
+        return {}
 
 
 def check_width(columns: int) -> None:
