@@ -1,8 +1,9 @@
 """10⁹ samples on two worker processes, each held under 1 GB."""
 
 import pickle
-import resource
+import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -17,7 +18,10 @@ SIZE, CHUNK = 10**9, 4_000_000
 
 
 def _peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    """Not `ru_maxrss`, which starts from the parent's."""
+    return (
+        int(re.findall(r"VmHWM:\s+(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1.024e-3
+    )
 
 
 def comparisons() -> Iterator[Comparison | Reading]:

@@ -100,6 +100,7 @@ class Raw:
             "ess_fraction": 1 / (weighted @ p),
         }
 
+    @np.errstate(divide="ignore", invalid="ignore")  # an end of the bracket can round to a pole
     def newton(self, lams, known=()):
         """All fields at falling λ. Each start is extrapolated, with slopes, from the last two.
 

@@ -13,5 +13,5 @@ def warm_up() -> None:
     curve = trace(losses, "chi_squared")
     curve.at(curve.grid(32))
     calibrate(losses[:4], "kl", distance=0.1)
-    for name in ("kl", "hellinger"):  # in closed form, and by search
+    for name in ("kl", "hellinger"):  # by the entmax kernel, and by search
         posterior(losses[:4], name, 1.0)

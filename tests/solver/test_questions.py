@@ -41,9 +41,9 @@ def test_each_row_is_its_own_problem(generator, axis):
         assert_allclose(own_p, alone.probabilities(), rtol=1e-12)
 
 
-@pytest.mark.parametrize("alpha", [1, 1.5, 2])
-@pytest.mark.parametrize("size", [1, 2, 17, 3000])
-def test_closed_forms_agree_with_the_search(alpha, size):
+@pytest.mark.parametrize("alpha", [1, 1.05, 1.25, 1.5, 1.9, 2])
+@pytest.mark.parametrize("size", [1, 2, 17, 64, 3000])
+def test_the_entmax_kernel_agrees_with_the_search(alpha, size):
     logits = np.round(RNG.normal(size=(200, size)), 2)
     logits[:, 1::5] = -np.inf
     problem = logits, nt.Alpha(alpha), 10 ** RNG.uniform(-6, 6, 200)

@@ -11,7 +11,7 @@ from normtrace import checks, threads
 from normtrace.custom import Divergence
 from normtrace.divergences import Generator
 from normtrace.errors import InvalidLossesError, InvalidParameterError, InvalidWeightsError
-from normtrace.kernels import closed_forms, records, root, rows, targets
+from normtrace.kernels import entmax, records, root, rows, targets
 from normtrace.kernels.records import NONE, Floats, Ints, Nodes, Points, frozen, scratch
 from normtrace.lazy import lazy
 from normtrace.problems.base import PIECE, Problem, search, weighted_sums
@@ -195,13 +195,14 @@ class Rows(Problem):
         flat, out = frozen(lams.reshape(-1)), np.zeros((lams.size, self.size))
         generator, parts = self.generator, threads.shares(lams.size, self.size + 100)
 
-        def run_closed(part: slice) -> bool:
+        def run_entmax(part: slice) -> bool:
             mus, (work, places) = generator.scale * flat[part], self._work()
-            data = (self.values[part], self.sign, generator.power, mus, work[0], places, out[part])
-            return closed_forms.closed_posterior(*data)
+            data = (self.values[part], self.sign, generator.power, mus, work, places, out[part])
+            return entmax.entmax_rows(*data)
 
-        if has_closed_form(generator) and not self.weights.size and len(out) == len(self.values):
-            if all(threads.spread(run_closed, parts)):
+        covered = generator.family == records.ALPHA and entmax.covers(generator.power, self.size)
+        if covered and not self.weights.size and len(out) == len(self.values):
+            if all(threads.spread(run_entmax, parts)):
                 return self._restore(out, lams.shape)
             out[:] = 0
 
@@ -239,10 +240,6 @@ class Rows(Problem):
 
     def mirrored(self) -> "Rows":
         return Rows(self.values, self.weights, self.generator, -self.sign, self.shape, self.axis)
-
-
-def has_closed_form(generator: Generator) -> bool:
-    return generator.family == records.ALPHA and generator.power in closed_forms.POWERS
 
 
 def _table(array: Floats, copy: bool) -> Floats:

@@ -1,19 +1,25 @@
-"""Posteriors that need no search: softmax, 1.5-entmax and sparsemax, on equal weights.
+"""Posteriors from softmax to sparsemax, on equal weights, without the general search.
 
-These are α = 1, 1.5 and 2, where the mass equation is linear or quadratic. They are what most
-batches ask for, and on short rows the general search would cost several times the arithmetic.
+At α = 1, 1.5 and 2 the mass equation is linear or quadratic, and between them it is convex. They
+are what most batches ask for, and on short rows the search would cost several times the arithmetic.
 """
 
 import math
 
 import numpy as np
 
-from normtrace.kernels.elementary import exp_pair, from_ordered, ordered
+from normtrace.kernels.elementary import exp_pair, from_ordered, log_pair, ordered
+from normtrace.kernels.integrals import LANES
 from normtrace.kernels.jit import formula, kernel, routine, summation
-from normtrace.kernels.records import Floats, Ints
+from normtrace.kernels.records import EPS, Floats, Ints
 
-POWERS = (0.0, 0.5, 1.0)
 _RUN = 1024
+_SHORT_ROW = 64  # longer ones gain more from the general search, which drops clipped samples
+_LEAST_POWER = 0.04  # rounding grows by its inverse
+
+
+def covers(power: float, size: int) -> bool:
+    return power in (0.0, 0.5, 1.0) or (_LEAST_POWER <= power < 1 and size <= _SHORT_ROW)
 
 
 @formula
@@ -99,9 +105,60 @@ def _sparse(
     return abs(total - 1) <= 4e-15 * math.sqrt(count)
 
 
+@formula
+def _power(x: float, exponent: float) -> float:
+    return exp_pair(exponent * log_pair(x, x - 1))[0]
+
+
+@summation
+def _masses(gaps: Floats, threshold: float, power: float, out: Floats) -> tuple[float, float]:
+    """out = (threshold − gap)₊^(1/power). Returns its sum, and that of out/(threshold − gap)."""
+    mass = rate = 0.0
+    exponent = 1 / power - 1
+    for i in range(len(gaps)):
+        height = threshold - gaps[i]
+        own_rate = _power(height, exponent) if height > 0 else 0.0
+        out[i] = own_rate * height if height > 0 else 0.0
+        mass, rate = mass + out[i], rate + own_rate
+    return mass, rate
+
+
+@formula
+def _convex(
+    values: Floats,
+    sign: float,
+    least: float,
+    inverse_reach: float,
+    power: float,
+    work: Floats,
+    out: Floats,
+) -> bool:
+    """mass^power is a norm, so Newton's method falls to its root with no safeguard."""
+    size = len(values)
+    gaps, masses = work[0, : (size + LANES - 1) & -LANES], work[1]
+    for i in range(len(gaps)):
+        gaps[i] = (sign * values[i] - least) * inverse_reach if i < size else 1.0
+    threshold = 1.0
+    for _ in range(30):
+        mass, rate = _masses(gaps, threshold, power, masses)
+        excess = mass - 1
+        near = excess < 1e-3
+        fall = (
+            power * excess * (1 + (1 - power) / 2 * excess)
+            if near
+            else mass - _power(mass, 1 - power)
+        )
+        if abs(fall) <= 4 * EPS * threshold * rate:
+            for i in range(size):
+                out[i] = masses[i] * (1 / mass)
+            return True
+        threshold -= fall / rate
+    return False
+
+
 @kernel
-def closed_posterior(
-    values: Floats, sign: float, power: float, mus: Floats, gaps: Floats, places: Ints, out: Floats
+def entmax_rows(
+    values: Floats, sign: float, power: float, mus: Floats, work: Floats, places: Ints, out: Floats
 ) -> bool:
     """Fills in `out`, which holds zeros. False: a row is invalid, or needs the general search."""
     size = values.shape[1]
@@ -113,6 +170,9 @@ def closed_posterior(
             return False
         if not power:
             _softmax(own, sign, least, inverse, out[row])
-        elif not _sparse(own, sign, least, inverse, power == 0.5, gaps, places, out[row]):
+        elif power == 0.5 or power == 1:
+            if not _sparse(own, sign, least, inverse, power == 0.5, work[0], places, out[row]):
+                return False
+        elif not _convex(own, sign, least, inverse, power, work, out[row]):
             return False
     return True
