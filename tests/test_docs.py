@@ -47,8 +47,7 @@ def test_the_readme_shows_the_real_reply(live_server):
     words = shlex.split(command.replace(DOCUMENTED_ADDRESS, live_server))
     url, header, body = (words[words.index(flag) + 1] for flag in ("-s", "-H", "-d"))
     reply = httpx.post(url, content=body, headers=[header.split(": ")]).json()
-    expected = json.loads(shown)
+    expected = json.loads(shown, parse_float=lambda x: pytest.approx(float(x), 1e-12, 1e-14))
     assert reply.keys() == expected.keys()
     for name in reply.keys() - {"cached", "diagnostics"}:
-        close = {} if expected[name] in (None, [None]) else {"rel": 1e-12, "abs": 1e-14}
-        assert reply[name] == pytest.approx(expected[name], **close)
+        assert reply[name] == expected[name]
