@@ -1,9 +1,7 @@
 """10⁹ samples on two worker processes, each held under 1 GB."""
 
 import pickle
-import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -11,17 +9,11 @@ from distributed import Client, LocalCluster
 
 import normtrace as nt
 from benchmarks.curves import LAMS, curve
+from benchmarks.memory import resident
 from benchmarks.timing import Comparison, Reading, duration, race, seconds
 from normtrace.shard import Shard
 
 SIZE, CHUNK = 10**9, 4_000_000
-
-
-def _peak_megabytes():
-    """Not `ru_maxrss`, which starts from the parent's."""
-    return (
-        int(re.findall(r"VmHWM:\s+(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1.024e-3
-    )
 
 
 def comparisons() -> Iterator[Comparison | Reading]:
@@ -42,7 +34,7 @@ def comparisons() -> Iterator[Comparison | Reading]:
         tenth = losses[: SIZE // 10]
         taken = seconds(lambda: nt.trace(tenth, "chi_squared", (1e-3, 1e3)).at(LAMS))
         yield Reading("Curve, chi_squared, 10⁸ normal losses", duration(taken))
-        peak = max(client.run(_peak_megabytes).values())
+        peak = max(client.run(resident, "self", "VmHWM").values()) / 1e6
         yield Reading("Peak memory of a worker", f"{peak:.0f} MB")
 
     rng = np.random.default_rng(1)

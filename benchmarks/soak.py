@@ -1,7 +1,6 @@
 """The service under a minute of mixed load, and its memory while it takes 10⁸ samples."""
 
 import random
-import re
 import tempfile
 import time
 from collections import Counter
@@ -14,6 +13,7 @@ import numpy as np
 import orjson
 from scipy.special import softmax
 
+from benchmarks.memory import resident
 from benchmarks.timing import Reading
 from normtrace.identity import dataset_id
 from normtrace_service.client import Client
@@ -93,7 +93,7 @@ def mixed_load() -> Iterator[Reading]:
         with ThreadPoolExecutor(CLIENTS) as pool:
             running, memory = pool.map(client, range(CLIENTS)), []
             while time.monotonic() < end:
-                memory.append(resident(server, "VmRSS"))
+                memory.append(resident(server.process.pid, "VmRSS"))
                 time.sleep(0.25)
             outcomes = sum(running, Counter())
         misses = server.metric('normtrace_cache_misses_total{kind="dataset"}')
@@ -114,14 +114,9 @@ def large_upload() -> Reading:
             began = time.perf_counter()
             curve = client.curve(losses, "kl", [1])
             taken = time.perf_counter() - began
-        peak = resident(server, "VmHWM")
+        peak = resident(server.process.pid, "VmHWM")
     assert close(curve.normalization, np.log(np.exp(-losses).mean()) - 1, 2e-12)
     value = f"{peak / losses.nbytes:.2f}× their size (at most 3×), in {taken:.1f} s"
     return Reading(
         "Peak memory of the whole service, for an upload of 10⁸ losses and a curve", value
     )
-
-
-def resident(server: Server, field: str) -> int:
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return 1024 * int(re.findall(rf"{field}:\s+(\d+) kB", status)[0])

@@ -64,14 +64,14 @@ def _only_measure(table: Table, weights: int | None) -> int:
     if not others:
         raise ReadError("the file has no column for the losses besides `weight_column`")
     measures = [i for i in others if _is_measure(table, i)]
-    wordy = [i for i in others if spelling.names_loss(table.names[i]) and i not in measures]
-    if len(measures) == 1 and wordy and not spelling.names_loss(table.names[measures[0]]):
+    if len(measures) == 1:
+        named = [i for i in others if spelling.names_loss(table.names[i])]
+        if not named or measures[0] in named:
+            return measures[0]
         raise AmbiguousColumnError(
-            f"{table.heading()}: column {_listing(table, wordy[:1])} holds words, not numbers: "
+            f"{table.heading()}: column {_listing(table, named[:1])} holds words, not numbers: "
             f"correct it, or set `column` if the losses are in {_listing(table, measures)}"
         ).offering(_offers(table, measures))
-    if len(measures) == 1:
-        return measures[0]
     if not measures:
         raise UnknownColumnError(
             f"{table.heading()} has no column that looks like losses: "

@@ -21,6 +21,7 @@ _NUMBER_LIKE = re.compile(
     rf"\(?[+-]?(?:[a-z]{{0,2}}{CURRENCY}|usd|eur|gbp|chf|jpy|[<>~≈])? ?\(?"
     rf"(?:{NUMBER['point']}|{NUMBER['comma']}|nan|∞)"
     rf"(?: ?(?:%|{CURRENCY})| ?[a-z]{{1,3}})?[)-]?"
+    rf"|{ACCOUNTING_ZERO}"
 )
 _MISSING = re.compile(r"|[-–—?.]+|n/?a|n\.a\.|null|none|nil|missing|<na>|#[a-z/0]+[!?]?")
 _DATE = re.compile(r"[0-9]{1,4}([-/. ])(?:[0-9]{1,2}|[a-z]{3})\1[0-9]{1,4}(?:[t ].*)?")
@@ -41,8 +42,6 @@ def looks_numeric(cell: str) -> bool:
     if len(cell.strip()) > _LONGEST_NUMBER:
         return False
     text = fold(cell)
-    if re.match(ACCOUNTING_ZERO, text):
-        return True
     # "info" and "nancy" are words, not an infinity or a NaN with a unit.
     return bool(_NUMBER_LIKE.fullmatch(text)) and not re.search(r"(inf(?!inity)|nan)[a-z]", text)
 

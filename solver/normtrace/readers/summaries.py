@@ -58,7 +58,7 @@ def _checked_totals(labels: pa.ChunkedArray, numbers: Floats) -> dict[int, str]:
     of_all = _agree(terms.sum(), numbers[rows]) & (np.count_nonzero(terms) > 1)
     if 2 * np.count_nonzero(of_group | of_all) < len(rows):
         return {}
-    return dict(zip(rows.tolist(), (labels[row].as_py() for row in rows.tolist()), strict=True))
+    return {row: labels[row].as_py() for row in rows.tolist()}
 
 
 def _bare_total(labels: pa.ChunkedArray, numbers: Floats, row: int) -> dict[int, str]:
