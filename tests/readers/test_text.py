@@ -183,6 +183,8 @@ CELL, FILE = readers.InvalidCellError, readers.ReadError
         ("a,x\na,1\nb,2\nAll,3\n", CELL, "line 4 .*'All'"),
         ("a;x\na;1,5\nb;2\nGesamtergebnis;3,5\n", CELL, "line 4 .*summary"),
         ("Account,12345\nname,loss\na,0.5\nb,0.75\n", COLUMN, "line 2 .*header.*'loss'"),
+        ("model,err\na,1\n\nname,loss\nc,3\n", COLUMN, "line 4 .*header.*'loss'"),
+        ("a,1\nb,2\n\nname,loss\nc,3\n", COLUMN, "line 4 .*header.*'loss'"),
         ("loss,weight\nhigh,1\nlow,2\n", COLUMN, "'loss' holds words"),
         ("x\n1\n1e999\n", CELL, "line 3 .*too large"),
         ("a,b\n0,5\n1\n2,7\n", FILE, "line 3: .*1 field"),

@@ -77,7 +77,8 @@ def _without_preamble(head: list[Record], width: int, asked: set[str]) -> list[R
     ]
     if not names:
         return head
-    if asked or above[-1].line + 1 < header.line:  # a gap sets a title off from the table
+    # One line before a gap is a title. More could be a table, which must not be dropped unasked.
+    if asked or (len(above) == 1 and above[0].line + 1 < header.line):
         return head[at:]
     raise AmbiguousColumnError(
         f"line {header.line} looks like the header, but has numbers above it: set `column` to "
