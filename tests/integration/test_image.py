@@ -79,6 +79,8 @@ def test_the_image_gives_a_curve_and_writes_only_to_its_volume(buildah, tmp_path
     # As an engine would, fill the new volume from the image.
     volume = tmp_path / "data"
     run("cp", "--archive", root / "data", volume)
+    # Given two mounts for one path, buildah 1.28 picks one at random. Leave it only ours.
+    buildah("config", "--volume=/data-", container)
     files_before = _owned_by_user(root)
 
     port, log = free_port(), tmp_path / "log"
