@@ -14,6 +14,7 @@ from normtrace.kernels import records
 from normtrace.kernels.records import FIELDS, Floats, Points
 from normtrace.losses import is_dask
 from normtrace.problems import Problem
+from normtrace.sampling_error import standard_errors
 
 __all__ = ["FIELDS", "Diagnostics", "Solution"]
 
@@ -66,7 +67,6 @@ class Solution:
     ess_fraction = _Field("The effective sample size, as a fraction of that under Q.")
     admissible = _Field("Whether every sample has a positive density.", kind=bool)
     residual = _Field("An estimate of how far the mass is from 1 on the raw samples.")
-    standard_error = _Field("Of N, if the samples are draws from Q. NaN where a few dominate P.")
     saturated = _Field("Whether P is all on the extreme loss: no larger ball moves it.", kind=bool)
 
     def __init__(
@@ -78,6 +78,11 @@ class Solution:
     ) -> None:
         self._problem, self._points = problem, points
         self.shape, self.diagnostics = shape, diagnostics
+
+    @property
+    def standard_error(self) -> Values:
+        """Of N, if the samples are draws from Q. NaN where a few, drawn or not, dominate P."""
+        return self._shaped(standard_errors(self._problem, self._points), ())
 
     @property
     def divergence(self) -> Generator:

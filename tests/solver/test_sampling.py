@@ -87,7 +87,9 @@ def test_the_standard_error_matches_a_simulation(generator, weighted):
     rng = np.random.default_rng(6)
     weights = rng.gamma(2.0, size=500) if weighted else None
     solution = nt.solve(rng.exponential(size=(1500, 500)), generator, 0.7, weights=weights, axis=1)
-    assert solution.standard_error.mean() == pytest.approx(solution.normalization.std(), rel=0.06)
+    errors = solution.standard_error
+    assert np.isnan(errors).mean() < 0.01
+    assert np.nanmean(errors) == pytest.approx(solution.normalization.std(), rel=0.06)
 
 
 @pytest.mark.parametrize("generator", ["hellinger", "chi_squared"])
@@ -104,10 +106,27 @@ def test_the_standard_error_through_a_sketch(generator):
 
 @pytest.mark.parametrize("generator", ["kl", "reverse_kl", "hellinger", "neyman", "chi_squared"])
 def test_the_standard_error_is_withheld_before_it_misleads(generator):
-    # The losses have a floor: without one, a generator with a pole has no N to estimate.
     losses = np.random.default_rng(8).gamma(2.0, size=(300, 2000))
     solution = nt.solve(losses, generator, np.geomspace(1e-4, 30, 19)[:, None], axis=1)
     errors, truth = solution.standard_error, solution.normalization.std(1, keepdims=True)
     assert np.isnan(errors[0]).all()
     assert not np.isnan(errors[-1]).any()
     assert not np.any(errors < truth / 5)
+
+
+@pytest.mark.parametrize("generator", ["kl", "reverse_kl", "neyman", "jeffreys", "le_cam"])
+@pytest.mark.parametrize("tail", [stats.norm(), stats.t(3)], ids=["normal", "student"])
+def test_the_standard_error_is_withheld_where_an_undrawn_loss_would_dominate(generator, tail):
+    losses = tail.rvs((400, 1000), random_state=9)
+    solution = nt.solve(losses, generator, np.geomspace(0.5, 1000, 12)[:, None], axis=1)
+    errors, found = solution.standard_error, solution.normalization
+    misled = abs(found - np.median(found, axis=1, keepdims=True)) > 3 * errors
+    assert misled.mean(1).max() <= 0.04
+    assert np.isnan(errors[-1]).mean() < 0.2
+
+
+def test_a_sketch_withholds_the_standard_error_where_the_samples_do():
+    losses, lams = np.random.default_rng(10).standard_t(4, 30_000), np.geomspace(1, 100, 200)
+    raw, sketched = (nt.solve(losses, "kl", lams, axis=axis).standard_error for axis in (0, None))
+    assert 0 < np.isnan(raw).sum() < len(lams)
+    assert (np.isnan(raw) != np.isnan(sketched)).sum() <= 1

@@ -10,7 +10,7 @@ from normtrace import checks
 from normtrace.divergences import Generator
 from normtrace.errors import InvalidParameterError, PrecisionError
 from normtrace.kernels import records, root, targets
-from normtrace.kernels.records import Floats, Nodes, Points
+from normtrace.kernels.records import Floats, Ints, Nodes, Points
 from normtrace.survey import Row
 
 PIECE = 1 << 16  # samples whose terms fit in the cache
@@ -42,6 +42,10 @@ class Problem(ABC):
     @abstractmethod
     def guide(self) -> Nodes:
         """A few nodes that are good enough to predict with."""
+
+    @abstractmethod
+    def outline(self, numbers: Ints) -> tuple[Floats, Floats]:
+        """ℓ and q of these rows, as [row, node]: close to the samples in every quantile."""
 
     @abstractmethod
     def probabilities(self, points: Points, shape: tuple[int, ...]) -> Any: ...

@@ -139,8 +139,8 @@ class Rows(Problem):
         if self.weights.size or not np.abs(self.values).max(initial=0) < 1e300:
             self.points(np.ones(self.shape))
 
-    def _shifted(self, numbers: Ints) -> tuple[Floats, Floats]:
-        """ℓ and q of these rows. A sample that can get no probability has both 0."""
+    def outline(self, numbers: Ints) -> tuple[Floats, Floats]:
+        """The samples themselves. One that can get no probability has both ℓ and q at 0."""
         losses, reference = self.sign * self.values[numbers], self._reference(numbers)
         kept = usable(losses, reference)
         least = losses.min(-1, keepdims=True, where=kept, initial=np.inf)
@@ -148,7 +148,7 @@ class Rows(Problem):
 
     @lazy
     def _first_row(self) -> Nodes:
-        losses, reference = self._shifted(np.zeros(1, np.int64))
+        losses, reference = self.outline(np.zeros(1, np.int64))
         return Nodes(frozen(losses[0]), frozen(reference[0]))
 
     def guide(self) -> Nodes:
@@ -161,7 +161,7 @@ class Rows(Problem):
         pending = np.flatnonzero(points["status"] == records.PENDING)
         for part in threads.split(len(pending), len(pending) * self.size // PIECE + 1):
             own = records.take(points, pending[part])
-            losses, q = self._shifted(own["row"])
+            losses, q = self.outline(own["row"])
             records.clear_sums(own)
             self.generator.add(own, losses, q, q * q, NONE)
             points[pending[part]] = own

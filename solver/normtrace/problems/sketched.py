@@ -10,7 +10,7 @@ import numpy as np
 from normtrace import threads
 from normtrace.divergences import Generator
 from normtrace.kernels import records, root, targets
-from normtrace.kernels.records import PENDING, UNSURE, Floats, Nodes, Points
+from normtrace.kernels.records import PENDING, UNSURE, Floats, Ints, Nodes, Points
 from normtrace.lazy import lazy
 from normtrace.losses import Losses
 from normtrace.problems import passes
@@ -61,6 +61,10 @@ class Sketched(Problem):
     def guide(self) -> Nodes:
         nodes = self.sketch.positive if self.generator.clipped else self.sketch.coarse
         return nodes._replace(bulk=records.NONE, unit=self.unit)
+
+    def outline(self, numbers: Ints) -> tuple[Floats, Floats]:
+        nodes = self.sketch.positive
+        return nodes.values[None], self.unit * nodes.weights[None]
 
     def solve(self, points: Points) -> int:
         pending = root.begin_all(points, PENDING)
