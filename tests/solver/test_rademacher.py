@@ -159,6 +159,10 @@ def test_the_risk_bound_pays_for_few_draws():
         (lambda: r.estimate(VECTORS, "kl", 1, draws=1), "draws"),
         (lambda: r.estimate_norm_ball(VECTORS, 0.5, 1), "at least 1"),
         (lambda: r.risk_bound(0, r.estimate(VECTORS, "kl", 1), loss_range=(0, 1)), "outside"),
+        (lambda: r.risk_bound(0, r.entropy_bound(VECTORS, 1), loss_range=(0, 1)), "outside"),
+        (lambda: r.risk_bound(0, 0.1, loss_range=(0, 1)), r"Complexity\(value, size\)"),
+        (lambda: r.estimate(VECTORS, "kl", 1, seed=-1), "seed"),
+        (lambda: r.estimate_norm_ball(VECTORS, "inf", 1), "math.inf"),
         (
             lambda: r.risk_bound(0, r.l2_bound(VECTORS, 1), loss_range=(0, 1), confidence=1),
             "0 and 1",

@@ -5,6 +5,7 @@ which is never tighter.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,8 +74,10 @@ def entropy_bound(X: ArrayLike, radius: float, prior: ArrayLike | None = None) -
     data = as_data(X, 2)
     columns = data.shape[1]
     masses = np.full(columns, 1 / columns) if prior is None else as_prior(prior, columns)
-    norms = norm(data[:, masses > 0], math.inf)
-    return _instance(as_size(radius, "radius"), norms, entropy_pair(masses).smoothness)
+    data, total = data[:, masses > 0], 1.0 if prior is None else math.fsum(masses)
+    norms = norm(data, math.inf)
+    bound = _instance(as_size(radius, "radius"), norms, entropy_pair(masses).smoothness)
+    return replace(bound, observed=(total * float(data.min()), total * float(data.max())))
 
 
 def l1_bound(X: ArrayLike, radius: float) -> Complexity:

@@ -39,20 +39,26 @@ def risk_bound(
     McDiarmid's inequality. An estimate takes a third, over its signs: δ is then split in three, and
     the complexity is raised by c √(2 log(3/δ) / (n·draws)). The class must not depend on the data.
     """
+    if not isinstance(complexity, Complexity):
+        raise InvalidParameterError(
+            "complexity must come from a bound or an estimate; "
+            "for a plain number, give Complexity(value, size) with the number of data points"
+        )
     ends = checks.as_floats(loss_range, "loss_range")
     if ends.shape != (2,) or not -math.inf < ends[0] <= ends[1] < math.inf:
         raise InvalidParameterError("loss_range must be a finite pair (low, high) with low ≤ high")
     low, high = float(ends[0]), float(ends[1])
-    if complexity.observed and not low <= complexity.observed[0] <= complexity.observed[1] <= high:
+    width = high - low
+    least, most = low - 1e-9 * width, high + 1e-9 * width
+    if complexity.observed and (complexity.observed[0] < least or complexity.observed[1] > most):
         raise InvalidParameterError(
             "the losses run from {:g} to {:g}, outside loss_range: ".format(*complexity.observed)
             + "give a range that holds for every model and data point"
         )
     if not 0 < checks.as_number(confidence, "confidence") < 1:
         raise InvalidParameterError(f"confidence is {confidence:g}: it must be between 0 and 1")
-    risks, width = checks.as_floats(empirical_risk, "empirical_risk"), high - low
-    inside = (risks >= low - 1e-9 * width) & (risks <= high + 1e-9 * width)
-    checks.require(risks, inside, "empirical_risk", "inside loss_range")
+    risks = checks.as_floats(empirical_risk, "empirical_risk")
+    checks.require(risks, (risks >= least) & (risks <= most), "empirical_risk", "inside loss_range")
 
     surprise = math.log((3 if complexity.draws else 2) / (1 - confidence))
     value = complexity.value

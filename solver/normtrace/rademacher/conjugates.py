@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,8 @@ class Pair:
 
 def dual_exponent(p: float) -> float:
     """The q with 1/p + 1/q = 1."""
-    if not p >= 1:
-        raise InvalidParameterError(f"p is {p:g}: a norm needs p of at least 1")
+    if not (isinstance(p, Real) and p >= 1):
+        raise InvalidParameterError(f"p is {p!r:.40}: a norm needs p of at least 1, or math.inf")
     return math.inf if p == 1 else 1.0 if p == math.inf else p / (p - 1)
 
 

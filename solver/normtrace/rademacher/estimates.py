@@ -63,6 +63,8 @@ def _average(
     data: Floats, suprema: Callable[[Floats], Floats], draws: int, seed: Seed
 ) -> Complexity:
     """The mean of suprema(σᵀX / n) over random signs."""
+    if seed is not None and not isinstance(seed, np.random.Generator):
+        seed = checks.as_count(seed, "seed", 0)
     draws, size, rng = checks.as_count(draws, "draws", 2), len(data), np.random.default_rng(seed)
     rows = min(max(_BLOCK // (size + data[0].size), 1), _MOST_ROWS)
     mean = deviation = 0.0  # the root of the sum of squared deviations
