@@ -10,7 +10,7 @@ from normtrace import checks, divergences
 from normtrace.checks import Sense
 from normtrace.divergences import DivergenceLike, Generator
 from normtrace.errors import InvalidParameterError
-from normtrace.kernels.records import Floats
+from normtrace.kernels.records import EPS, Floats
 from normtrace.problems import LossesLike, pose
 
 
@@ -45,4 +45,11 @@ def dual_objective(
 
 def _conjugate(generator: Generator, losses: Floats, lam: float, beta: float) -> Floats:
     with np.errstate(over="ignore"):
-        return generator.conjugate(-(beta + losses) / lam)  # type: ignore[no-any-return]
+        slopes = -(beta + losses) / lam
+        # N can round to just past the pole, where f* may well be finite.
+        blur = 4 * EPS * (np.abs(beta) / lam + abs(generator.pole))
+    if generator.pole < np.inf:
+        slopes = np.where(
+            slopes - blur <= generator.pole, np.minimum(slopes, generator.pole), slopes
+        )
+    return generator.conjugate(slopes)  # type: ignore[no-any-return]

@@ -70,7 +70,9 @@ class Sketch:
         """Roughly the same with no negative weight, so that a kink cannot upset a prediction."""
         masses = np.maximum(self.masses[:1], 0)
         masses /= np.maximum(masses.sum(-1, keepdims=True), 5e-324)
-        nodes = self._nodes(masses * self.bulk[..., None], self.bulk)
+        # Not `bulk`, which after a merge is only an upper bound.
+        totals = np.maximum(self.masses[:1].sum(-1, keepdims=True), 0)
+        nodes = self._nodes(masses * totals, self.bulk)
         return Nodes(nodes.values, nodes.weights)
 
     def _nodes(self, masses: Floats, bulk: Floats) -> Nodes:

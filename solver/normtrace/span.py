@@ -10,6 +10,7 @@ from scipy.optimize import brentq
 from normtrace import divergences
 from normtrace.checks import Sense
 from normtrace.divergences import DivergenceLike
+from normtrace.errors import PrecisionError
 from normtrace.kernels import records, root
 from normtrace.kernels.records import MAX_LAM, MIN_LAM
 from normtrace.problems import LossesLike, Problem, pose
@@ -44,7 +45,8 @@ def natural_span(problem: Problem) -> tuple[float, float]:
     margin = _MARGIN * min(1.0, high - low)
     # Stay where f(p) and ℓ/λ are finite.
     steepest = min(high - margin, 600 / max(1.0, power + 1, -power))
-    least_lam = min(max(MIN_LAM, spread * 1e-280), MAX_LAM)
+    farthest = spread if problem.generator.empty_cost == math.inf else 0.0
+    least_lam = min(max(MIN_LAM, farthest * 1e-280), MAX_LAM)
     ends = math.log(least_lam) - math.log(spread), math.log(MAX_LAM) - math.log(spread)
 
     def lam_at(y: float) -> float:
@@ -52,13 +54,18 @@ def natural_span(problem: Problem) -> tuple[float, float]:
         left, right = ends[0], min(ends[1], 700.0)
         while right - left > 1e-3:  # at a fixed y, the mass rises with λ
             middle = (left + right) / 2
-            point["lam"] = spread * math.exp(middle)
+            point["lam"] = math.exp(math.log(spread) + middle)
             problem.generator.integrate(points, nodes)
             heavy = point["excess"] > point["masked_weight"]
             left, right = (left, middle) if heavy else (middle, right)
-        return min(max(spread * math.exp(right), MIN_LAM), MAX_LAM)
+        return min(max(math.exp(math.log(spread) + right), MIN_LAM), MAX_LAM)
 
     start, stop = sorted((lam_at(steepest), lam_at(low + margin)))
+    if farthest and stop < 1.01 * least_lam:
+        raise PrecisionError(
+            f"P changes only at λ too small for float64 beside losses that span {spread:g}: "
+            "remove the extreme losses, or give a span"
+        )
     return start, stop
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from normtrace.calibration import calibrate
 from normtrace.curve import trace
+from normtrace.losses import Losses
 from normtrace.pointwise import posterior
 
 
@@ -13,5 +14,6 @@ def warm_up() -> None:
     curve = trace(losses, "chi_squared")
     curve.at(curve.grid(32))
     calibrate(losses[:4], "kl", distance=0.1)
+    calibrate(Losses(losses), "chi_squared", distance=1.0)
     for name in ("kl", "hellinger"):  # by the entmax kernel, and by search
         posterior(losses[:4], name, 1.0)

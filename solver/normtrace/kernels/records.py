@@ -40,6 +40,7 @@ _PROBLEM = [
     "lam",
     "least",
     "spread",  # the largest finite ℓ
+    "nearest",  # roughly the least ℓ above 0; only for a sketch
     "mean",  # of ℓ, where it is finite
     "deviation",  # roughly the standard deviation of the same
     "least_weight",  # Q of the samples at ℓ = 0,
@@ -50,6 +51,7 @@ _PROBLEM = [
 _SEARCH = ["pivot", "y", "low", "high", "last_miss", "candidate", "home_pivot", "home_y"]
 _FLAGS = ["family", "row", "status", "steps", "low_tried", "high_tried", "probing", "detailed"]
 _FLAGS += ["raw"]  # the sketch has failed this point before
+_FLAGS += ["held"]  # y is given, and the mass is only checked
 _AT_PIVOT = [
     "peak",  # p
     "level",  # f′(p)

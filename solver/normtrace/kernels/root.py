@@ -56,6 +56,8 @@ def begin(point: Record) -> None:
     if math.isnan(point.y):  # exact to first order in 1/λ
         point.y = point.low + _unbend(point.mean / (point.scale * point.lam), point.power)
     point.y = max(point.y, point.low) if point.y < point.high else point.high
+    if point.held:
+        point.low = point.high = point.y
     point.pivot = 0.0
     point.last_miss = point.candidate = np.inf
     point.steps = point.low_tried = point.high_tried = point.probing = 0
@@ -78,7 +80,13 @@ def _midpoint(point: Record) -> float:
 def _newton(point: Record) -> float:
     a = point.power
     if point.pivot and a >= 1:  # the mass is convex in the density at the edge
-        return float(point.y + log1p(-point.excess / point.rate))
+        y: float = point.y + log1p(-point.excess / point.rate)
+        if point.y == empty_y(point):  # that overshoots, and the old pivot's y knows better
+            fall = a * (point.pivot - point.home_pivot) / (point.scale * point.lam)
+            home = exp_pair(a * point.home_y)[0]
+            if home - fall > 1e-13 * home:
+                return min(y, math.log(home - fall) / a)
+        return y
     # Newton on mass^a against p^a, which is exact for KL and wherever the losses are tied.
     log_mass = log_pair(point.mass, point.excess)
     bent = exp_pair(-a * log_mass)[1] / a if a else -log_mass
@@ -145,6 +153,9 @@ def step(point: Record, mode: int) -> None:
     collapsed = point.low_tried and point.high_tried and not point.low < middle < point.high
     converged = miss <= noise or max(miss, point.last_miss) <= min(8 * noise, MAX_RESIDUAL / 2)
     may_probe = mode == EXACT and point.floor > -np.inf and point.power > 0
+    if may_probe and min(point.candidate, point.edge) > point.pivot:
+        # At the last digit of y, only another pivot can do better.
+        converged |= miss <= min(2 * EPS * abs(point.y) * point.rate, 1e-9)
 
     if converged or collapsed or point.low == point.high:
         if converged or point.candidate == np.inf:
@@ -186,6 +197,8 @@ def _vouched(point: Record) -> bool:
         and point.rate_doubt * (1 + abs(point.level)) <= 1e-10 * slope * point.rate
         and point.rate_d_doubt <= 1e-10 * slope * point.rate
         and point.loss_doubt <= 1e-12 * shifted_objective
+        # Beside one huge loss, the objective is too large a measure for the risk.
+        and point.loss_doubt <= 1e-10 * (abs(point.loss) + point.nearest)
         and point.cost_doubt <= 1e-10 * point.cost + 1e-16 * min(size, 1.0)
         and point.square_doubt <= 1e-10 * point.square
     )

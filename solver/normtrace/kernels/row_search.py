@@ -79,12 +79,12 @@ def _rehearse_goal(point: Record, block: Record, work: Floats, count: int, goal:
         return
     lam = point.lam
     _condense(point, block, work, count)
-    while point.status == PENDING and goal.rounds < _MOST_REHEARSED_ROUNDS:
+    while point.status == PENDING and goal.rounds < _MOST_REHEARSED_ROUNDS and not point.held:
         _find_root(point, block, work, count, True)
         aim(point, goal)
     reached = goal.status == REACHED
     if not reached:
-        point.lam, point.y, point.saturated = lam, np.nan, False
+        point.lam, point.y, point.saturated, point.held = lam, np.nan, False, 0
     point.status, point.detailed = PENDING, reached and not point.power
     open_search(goal)
     goal.last_gap = 0.0 if reached else np.inf

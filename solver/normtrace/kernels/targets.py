@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from normtrace.kernels.elementary import log1p
 from normtrace.kernels.jit import formula, kernel, routine
 from normtrace.kernels.records import (
     EPS,
@@ -23,7 +24,7 @@ from normtrace.kernels.records import (
 DISTANCE, ESS_FRACTION, RISK, NORMALIZATION = range(4)
 # AT_LIMIT: the target is an end of the range, which λ = 0 or a huge λ meets with no search.
 SEARCHING, REACHED, AT_LIMIT, MISSED, UNREACHABLE = range(5)
-_MAX_ROUNDS = 200
+_MAX_ROUNDS, _MAX_SLIDES = 200, 40
 _FLAT = 2.0**60  # at this many times the spread of the losses, λ leaves P = Q to the last digit
 
 # Risk and N are measured from an origin at the least loss, where they have all their digits.
@@ -50,6 +51,18 @@ def _measure(point: Record, field: int) -> tuple[float, float]:
 
 
 @formula
+def _sensitivity(point: Record, field: int) -> float:
+    """The field's derivative in y, at a fixed λ."""
+    if field == DISTANCE:
+        return float(point.scale * (point.level * point.rate - point.rate_d))
+    if field == RISK:
+        return float(point.rate_loss)
+    if field == NORMALIZATION:
+        return float(-point.scale * point.lam * point.gain)
+    return float(-2 * point.rate_p / point.square / point.square)
+
+
+@formula
 def _gap(goal: Record, value: float, derivative: float) -> tuple[float, float]:
     """The log of the odds at `value` over those at the target, and its derivative."""
     gap = slope = 0.0
@@ -66,6 +79,34 @@ def _gap(goal: Record, value: float, derivative: float) -> tuple[float, float]:
 def open_search(goal: Record) -> None:
     goal.low, goal.high, goal.last_gap, goal.stride = 0.0, np.inf, np.inf, 2.0
     goal.status, goal.rounds, goal.low_solved = SEARCHING, 0, 0
+
+
+@formula
+def _predicted_y(point: Record, move: float) -> float:
+    """At the least loss, after this move in log λ, by the ODE."""
+    y, gain, mu = point.y, point.gain, point.scale * point.lam
+    if point.pivot:  # p^power is linear in the loss, or nearly so
+        gain += point.power * point.pivot / mu
+        y = np.log(gain) / point.power
+    return float(y * np.exp(-(point.rate_d / point.rate + point.pivot / mu) / gain / y * move))
+
+
+@formula
+def _slide(point: Record, goal: Record, close: bool) -> None:
+    """Meets an effective sample size that lies between two neighbouring λ, by moving y alone.
+
+    At a pole, a least loss of tiny weight can take any share of Σ q p² with less than a rounding
+    error of the mass. This is Newton's method in p², in which that share is linear.
+    """
+    goal.rounds += 1
+    if point.status != SOLVED or goal.rounds > _MAX_SLIDES:
+        goal.status = REACHED if close else MISSED
+    elif close and goal.last_gap == 0:
+        goal.status = REACHED
+    else:
+        growth = (1 / goal.target - point.square) / point.rate_p
+        point.y += log1p(max(growth, 1e-12 - 1)) / 2
+        point.status, point.held, goal.last_gap = PENDING, 1, 0.0 if close else np.inf
 
 
 @routine
@@ -85,11 +126,16 @@ def aim(point: Record, goal: Record) -> None:
         goal.status = REACHED
         return
 
+    if point.held:
+        _slide(point, goal, close)
+        return
+
     if gap < 0:
         goal.low, goal.low_solved = lam, solved
     else:
         goal.high = lam
     slow = goal.rounds > 3 and abs(gap) > 0.7 * abs(goal.last_gap)
+    slow |= abs(move) < 1e-12 * abs(gap) and not close  # on a plateau, the derivative is rounding
     if goal.low == 0 or goal.high == np.inf:
         goal.stride *= 2
         length = abs(move) if 0 < -move / gap < np.inf and not slow else np.inf
@@ -101,8 +147,14 @@ def aim(point: Record, goal: Record) -> None:
     proposal = min(max(proposal, MIN_LAM), MAX_LAM)
     goal.rounds += 1
     if abs(proposal - lam) <= 4 * EPS * lam or goal.rounds == _MAX_ROUNDS:
+        if solved and not close and goal.field == ESS_FRACTION:
+            goal.rounds = 0
+            _slide(point, goal, close)
+            return
         bracketed = goal.low_solved and goal.high <= goal.low * (1 + 1e-9)
-        goal.status = REACHED if solved and (bracketed or close) else MISSED
+        unseen = 1e-14 if goal.field == DISTANCE else EPS * abs(goal.origin)
+        near = miss <= 1e-6 * abs(goal.target) + unseen
+        goal.status = REACHED if close or (bracketed and near) else MISSED
         if goal.status == MISSED and goal.saturate and goal.high < 1e-100 * point.spread:
             # No float64 λ uses up the radius, but the bound has long stopped moving.
             point.lam, point.y, point.status = goal.high, np.nan, PENDING
@@ -111,9 +163,7 @@ def aim(point: Record, goal: Record) -> None:
 
     goal.last_gap = gap
     move = np.log(proposal / lam)
-    drift = -point.rate_d / point.rate / point.gain / point.y  # d log y / d log λ, by the ODE
-    warm = solved and point.pivot == 0 and abs(move) < 1
-    point.y = point.y * np.exp(drift * move) if warm else np.nan
+    point.y = _predicted_y(point, move) if solved and abs(move) < 1 else np.nan
     point.lam, point.status, point.detailed = proposal, PENDING, abs(move) < 1e-7
 
 
@@ -125,6 +175,28 @@ def aim_all(points: Points, goals: Points) -> int:
         aim(point, goals[index])
         reopened += point.status == PENDING
     return reopened
+
+
+@kernel
+def approach_all(points: Points, goals: Points) -> None:
+    """One Newton step in λ and y together, from the fields at a y that is only near the root.
+
+    It predicts for `aim`, where each evaluation is a pass over the samples. A point ends when its
+    steps are tiny or stop shrinking.
+    """
+    for index, point in enumerate(points):
+        goal = goals[index]
+        value, derivative = _measure(point, goal.field)
+        to_root = -point.excess / point.rate
+        move = (goal.target - value - _sensitivity(point, goal.field) * to_root) / derivative
+        rise = to_root - move * point.rate_d / point.rate / point.gain
+        size = max(abs(move), abs(rise))
+        shrinking = size < min(goal.last_gap, 1.0) / 2
+        if shrinking:
+            point.lam += point.lam * move
+            point.y += log1p(rise)
+            goal.last_gap = size
+        point.status = PENDING if shrinking and size > 1e-8 else SOLVED
 
 
 @formula

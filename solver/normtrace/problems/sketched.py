@@ -19,6 +19,8 @@ from normtrace.problems.rows import Rows
 from normtrace.shard import POINTS_WORTH_A_SORT, merge_sums
 from normtrace.sketch import Sketch
 
+_MOST_APPROACHES = 6
+
 
 class Sketched(Problem):
     def __init__(self, losses: Losses, generator: Generator, sign: float) -> None:
@@ -45,6 +47,7 @@ class Sketched(Problem):
             np.ones(1),
             least=sketch.least,
             spread=survey.spread,
+            nearest=sketch.coarse.values[0],
             mean=sketch.mean,
             deviation=sketch.deviation,
             least_weight=unit * sketch.at_least[0],
@@ -67,6 +70,12 @@ class Sketched(Problem):
         return nodes.values[None], self.unit * nodes.weights[None]
 
     def solve(self, points: Points) -> int:
+        self._solve_on_sketch(points)
+        if unsure := root.begin_all(points, UNSURE):
+            search(points, self._integrate_in_detail, root.EXACT)
+        return unsure
+
+    def _solve_on_sketch(self, points: Points) -> None:
         pending = root.begin_all(points, PENDING)
         hopeless = np.logical_and(points["raw"], self.generator.clipped)
         if self.generator.floor > -10 and pending >= POINTS_WORTH_A_SORT and self.losses.in_memory:
@@ -79,23 +88,40 @@ class Sketched(Problem):
         if not skipped and root.begin_all(points, UNSURE):
             self._solve_on(self.sketch.fine, points)
         points["raw"] = points["status"] == UNSURE
-        if unsure := root.begin_all(points, UNSURE):
-            search(points, self._integrate_in_detail, root.EXACT)
-        return unsure
 
     def aim(self, points: Points, goals: Points) -> None:
-        if self.generator.clipped:  # each round will read the samples, so start close
-            guide = self.guide()
-            values = np.append(np.minimum(guide.values, self.losses.survey.spread), np.inf)
-            weights = np.append(guide.weights, self.losses.survey.masked_weight)
-            miniature = Rows.single(values, weights, self.generator, 1.0, copy=False)
-            rough, rough_goals = miniature.points(points["lam"]), goals.copy()
-            miniature.aim(rough, rough_goals)
-            found = (goals["status"] == targets.SEARCHING) & (
-                rough_goals["status"] == targets.REACHED
-            )
-            points["lam"][found] = rough["lam"][found]
+        if self.generator.clipped:  # each round may read the samples, so start close
+            found = self._aim_roughly(points, goals)
+            trial = records.take(points, found)
+            self._solve_on_sketch(trial)
+            self._approach(points, goals, found[trial["status"] == UNSURE])
         super().aim(points, goals)
+
+    def _aim_roughly(self, points: Points, goals: Points) -> Ints:
+        """Takes λ and y from the same search on the guide. Returns the points where it ended."""
+        guide = self.guide()
+        values = np.append(np.minimum(guide.values, self.losses.survey.spread), np.inf)
+        weights = np.append(guide.weights, self.losses.survey.masked_weight)
+        miniature = Rows.single(values, weights, self.generator, 1.0, copy=False)
+        rough, rough_goals = miniature.points(points["lam"]), goals.copy()
+        miniature.aim(rough, rough_goals)
+        found = np.flatnonzero(rough_goals["status"] == targets.REACHED)
+        peaks = self.generator.terms(rough, np.zeros((1, 1)), 1.0, records.LOG_DENSITY)
+        points["lam"][found], points["y"][found] = rough["lam"][found], peaks[found, 0]
+        return found
+
+    def _approach(self, points: Points, goals: Points, going: Ints) -> None:
+        points["raw"][going] = True
+        for _ in range(_MOST_APPROACHES):
+            if not len(going):
+                return
+            own, own_goals = records.take(points, going), goals[going]
+            self._integrate_in_detail(own)
+            root.finish_all(own)
+            targets.approach_all(own, own_goals)
+            points["lam"][going], points["y"][going] = own["lam"], own["y"]
+            goals[going] = own_goals
+            going = going[own["status"] == PENDING]
 
     def _solve_on(self, nodes: Nodes, points: Points) -> None:
         integrate = partial(self.generator.integrate, nodes=nodes._replace(unit=self.unit))
