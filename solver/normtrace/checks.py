@@ -28,17 +28,24 @@ def as_floats(
     values: ArrayLike, name: str, error: type[InputError] = InvalidParameterError
 ) -> Floats:
     """A float64 array, which is `values` itself if it is one already."""
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        raise error(f"{name} is a masked array: say what the masked entries mean with .filled()")
     try:
         array = np.asarray(values)
-        if array.dtype.kind in "fiub":
-            return array.astype(np.float64, copy=False)
-        if array.dtype.kind == "O" and values is not None:
-            return array.astype(np.float64)
-    except (TypeError, ValueError, OverflowError) as cause:
+        real = array.dtype.kind in "fiubO" and values is not None
+        array = array.astype(np.float64, copy=False) if real else array
+    except (TypeError, ValueError, OverflowError, RuntimeError) as cause:  # the last is PyTorch's
         raise error(f"{name} must be real numbers in a regular array: {cause!s:.120}") from cause
-    raise error(f"{name} must be real numbers, not {'None' if values is None else array.dtype}")
+    if not real:
+        raise error(f"{name} must be real numbers, not {'None' if values is None else array.dtype}")
+    if array is not values and _has_mask(values, array.ndim):
+        raise error(f"{name} is a masked array: say what the masked entries mean with .filled()")
+    return array
+
+
+def _has_mask(values: object, ndim: int) -> bool:
+    """Also in a list of rows, whose masks NumPy drops without a word."""
+    if isinstance(values, list | tuple):
+        return ndim > 1 and any(_has_mask(row, ndim - 1) for row in values)
+    return isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)
 
 
 def as_losses(values: ArrayLike) -> Floats:

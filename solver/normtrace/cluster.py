@@ -9,6 +9,7 @@ import dask.array as da
 import numpy as np
 
 from normtrace import checks
+from normtrace.errors import InvalidLossesError, InvalidWeightsError
 from normtrace.kernels.records import Floats
 from normtrace.lazy import lazy
 from normtrace.shard import Shard
@@ -19,7 +20,15 @@ Part = tuple[Floats, Floats | None]
 _FAN_IN = 256
 
 
+def with_known_length(array: Any) -> Any:
+    """As a Dask array. After a filter, or from a data frame, finding its length takes a pass."""
+    array = da.asarray(array)
+    return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
+
+
 def _on_part(task: Callable[..., T], part: Part, *aligned: Floats) -> T:
+    if not isinstance(part, tuple | list) or len(part) != 2:
+        raise InvalidLossesError("each part must be a pair: values, and weights or None")
     return task(Shard(*part), *aligned)
 
 
@@ -56,7 +65,12 @@ class ClusterStorage:
             return cls([(chunk, None) for chunk in values.to_delayed()])
         weights = da.asarray(weights)
         if np.isnan(values.size + weights.size):  # as after a filter; each shard compares its own
-            checks.require_vectors(values.numblocks, weights.numblocks)
+            checks.require_vectors(values.numblocks, None)
+            if values.numblocks != weights.numblocks:
+                raise InvalidWeightsError(
+                    "losses and weights of unknown length must be chunked alike: "
+                    "call compute_chunk_sizes() on them first"
+                )
         else:
             checks.require_vectors(values.shape, weights.shape)
             weights = weights.rechunk(values.chunks)

@@ -13,6 +13,7 @@ from normtrace.kernels.records import EPS, Floats
 Function: TypeAlias = Callable[[Floats], Any]
 
 GRID = np.geomspace(1e-3, 1e3, 400)  # an even count, so that none sits on a kink at 1
+_CURVED = "f must be strictly convex, with d2f positive everywhere"
 
 
 def call(function: Function, x: Floats) -> Floats:
@@ -54,13 +55,13 @@ def require_consistent(f: Function, df: Function, d2f: Function, inverse: Functi
             raise InvalidDivergenceError(
                 f"{name} must map a NumPy array to an array, as np.log does: {cause}"
             ) from cause
-        _require(np.isfinite(values), f"{name} is not finite")
+        _require(np.isfinite(values), f"{name} must be finite from 0.001 to 1000, but is not")
     value, curvature = (call(function, np.ones(1))[0] for function in (f, d2f))
     if not abs(value) <= 1e-14 * max(1.0, curvature):
         raise InvalidDivergenceError(f"f(1) is {value:g}, not 0: subtract it from f")
     if not 0 < curvature < math.inf:
-        raise InvalidDivergenceError(f"d2f(1) is {curvature:g}: f must be strictly convex")
-    _require(call(d2f, GRID) > 0, "f must be strictly convex, but d2f is not positive")
+        raise InvalidDivergenceError(f"d2f(1) is {curvature:g}: {_CURVED}")
+    _require(call(d2f, GRID) > 0, f"{_CURVED}, but it is not")
     _require(_is_derivative(f, df), "df is not the derivative of f")
     _require(_is_derivative(df, d2f), "d2f is not the derivative of df")
     slopes = call(df, GRID)

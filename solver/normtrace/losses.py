@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from normtrace import checks, identity, sketch_format, threads
 from normtrace.checks import Sense
-from normtrace.errors import InvalidWeightsError
+from normtrace.errors import InvalidLossesError, InvalidWeightsError
 from normtrace.kernels.records import Floats, frozen
 from normtrace.shard import Shard
 from normtrace.sketch import Sketch, merge_sketches
@@ -135,7 +135,13 @@ class Losses:
         """The samples as they were given, and as they are summed."""
         with self._lock:
             if self._load is not None:
-                self._given, self._storage = self._load()._storages()
+                loaded = self._load()
+                if not isinstance(loaded, Losses) or loaded.id != self._id:
+                    raise InvalidLossesError(
+                        "`load` must return the nt.Losses that the sketch was made from, "
+                        f"whose id is {self._id}"
+                    )
+                self._given, self._storage = loaded._storages()
                 self._load = None
         assert self._given and self._storage
         return self._given, self._storage

@@ -102,7 +102,7 @@ class Solution:
         return shaped if shaped.ndim else float(shaped)
 
     def probabilities(self) -> Any:
-        """P of each sample. The samples run along the last axis, or along a batch's `axis`."""
+        """P of each sample, along the last axis; in a batch with all its axes, along `axis`."""
         return self._problem.probabilities(self._points, self.shape)
 
     def expect(self, values: ArrayLike) -> Values:
@@ -110,7 +110,12 @@ class Solution:
 
         For a batch, `values` is one row or has the shape of the losses.
         """
-        array: Any = values if is_dask(values) else checks.as_floats(values, "values")
+        if is_dask(values):
+            from normtrace.cluster import with_known_length
+
+            array = with_known_length(values)
+        else:
+            array = checks.as_floats(values, "values")
         size = self._problem.size
         if not self._problem.shape and (array.ndim not in (1, 2) or len(array) != size):
             raise InvalidParameterError(

@@ -43,6 +43,7 @@ SAMPLES = [
     ([1j, 2], None, "real numbers"),
     (None, None, "real numbers"),
     (np.ma.masked_equal([0, 1, 2], 1), None, "masked array"),
+    ([np.ma.masked_equal([0, 1, 2], 1)] * 2, None, "masked array"),
     ([-1e308, 1e308], None, "differ by more"),
 ]
 

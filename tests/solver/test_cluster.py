@@ -70,7 +70,7 @@ def test_every_question(generator, passes, monkeypatch):
     lazy = da.from_array(LOSSES, chunks=11_000)
     remote, local = nt.Losses(lazy, WEIGHTS), nt.Losses(LOSSES, WEIGHTS)
     far, near = (nt.calibrate(data, generator, ess_fraction=0.3) for data in (remote, local))
-    assert len(passes) <= (16 if generator == "chi_squared" else 1)
+    assert len(passes) <= (7 if generator == "chi_squared" else 1)
     assert far.lam == pytest.approx(near.lam, rel=1e-11)
     assert isinstance(far.probabilities(), da.Array)
     assert_allclose(far.probabilities().compute(), near.probabilities(), rtol=1e-9, atol=1e-15)
@@ -80,12 +80,34 @@ def test_every_question(generator, passes, monkeypatch):
     assert remote.id == local.id
 
 
+@pytest.mark.parametrize(
+    "generator", ["chi_squared", "le_cam", nt.Alpha(1.3), nt.Alpha(3)], ids=str
+)
+@pytest.mark.parametrize("field", ["distance", "ess_fraction", "risk"])
+def test_clipped_targets_take_a_few_passes_together(field, generator, passes):
+    losses, lams = np.exp(LOSSES), np.array([0.003, 0.05, 0.7])
+    target = getattr(nt.solve(losses, generator, lams, axis=0), field)
+    found = nt.calibrate(da.from_array(losses, chunks=11_000), generator, **{field: target})
+    assert_allclose(found.lam, lams, rtol=1e-10)
+    assert len(passes) <= 10
+
+
+def test_parts_and_weights_that_do_not_fit_are_refused():
+    lazy = da.from_array(LOSSES, chunks=11_000)
+    with pytest.raises(nt.InvalidWeightsError, match="compute_chunk_sizes"):
+        nt.Losses(lazy[lazy > 0], WEIGHTS[LOSSES > 0])
+    with pytest.raises(nt.InvalidLossesError, match="must be a pair"):
+        nt.Losses.from_parts([dask.delayed(np.asarray)(LOSSES)])
+
+
 def test_chunks_of_unknown_size():
     lazy = da.from_array(LOSSES, chunks=11_000)
     parts = [dask.delayed(tuple)([LOSSES[LOSSES > 0], None]), dask.delayed(tuple)([[], None])]
     for data in (lazy[lazy > 0], nt.Losses.from_parts(parts)):
         found = nt.posterior(data, "hellinger", 0.5).compute()
         assert_allclose(found, nt.posterior(LOSSES[LOSSES > 0], "hellinger", 0.5), rtol=1e-12)
+        solution = nt.solve(data, "hellinger", 0.5)
+        assert solution.expect(lazy[lazy > 0]) == pytest.approx(solution.risk, rel=1e-12)
 
 
 def test_an_error_names_the_global_index():

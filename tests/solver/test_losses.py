@@ -127,3 +127,12 @@ def test_a_memory_map_is_read_in_place(tmp_path, generator, monkeypatch):
     assert peak < values.nbytes
     assert_allclose(found, expected.normalization, rtol=1e-12, atol=1e-13)
     assert data.id == dataset_id(values)
+
+
+def test_a_stored_sketch_refuses_other_samples():
+    losses = np.random.default_rng(15).random(5000)
+    blob = nt.Losses(losses).sketch_bytes()
+    for other in (losses, nt.Losses(losses[::-1])):
+        solution = nt.solve(nt.Losses.from_sketch(blob, lambda other=other: other), "kl", 1.0)
+        with pytest.raises(nt.InvalidLossesError, match="that the sketch was made from"):
+            solution.probabilities()

@@ -41,6 +41,13 @@ def test_each_row_is_its_own_problem(generator, axis):
         assert_allclose(own_p, alone.probabilities(), rtol=1e-12)
 
 
+def test_a_slice_of_a_batch_keeps_its_axis():
+    losses = SMALL[:24].reshape(4, 6)
+    batch, expected = nt.solve(losses, "kl", 1.0, axis=0), softmax(-losses, axis=0)
+    for index in (slice(4), [5, 0], 2):
+        assert_allclose(batch[index].probabilities(), expected[:, index], rtol=1e-13)
+
+
 @pytest.mark.parametrize("alpha", [1, 1.05, 1.25, 1.5, 1.9, 2])
 @pytest.mark.parametrize("size", [1, 2, 17, 64, 3000])
 def test_the_entmax_kernel_agrees_with_the_search(alpha, size):

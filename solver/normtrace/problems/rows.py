@@ -184,7 +184,7 @@ class Rows(Problem):
 
     def _restore(self, table: Floats, shape: tuple[int, ...]) -> Floats:
         shaped = table.reshape(*shape, self.size)
-        whole = self.axis != -1 and shape[len(shape) - len(self.shape) :] == self.shape
+        whole = self.axis != -1 and len(shape) >= len(self.shape)
         return np.moveaxis(shaped, -1, self.axis) if whole else shaped
 
     def probabilities(self, points: Points, shape: tuple[int, ...]) -> Floats:
