@@ -1,8 +1,9 @@
 """Raw floats and NumPy's .npy, as views of the file's own bytes."""
 
+import ast
 import io
 import math
-from tokenize import TokenError
+import re
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from normtrace.readers.table import Bytes, Floats, Table, check_width
 
 _NUMERIC_KINDS = "fiub"
 _LONGEST_HEADER = 2**14
+_DIVIDED_TIME = re.compile(r"(?:[Mm]8|datetime64|timedelta64)\[[^\]]*/")
 
 
 class ArrayTable(Table):
@@ -73,6 +75,7 @@ def _view_npy(data: Bytes) -> NDArray[Any]:
     header = io.BytesIO(data[:_LONGEST_HEADER].tobytes())
     try:
         old = npy.read_magic(header) == (1, 0)
+        _refuse_divided_time(header.getvalue()[header.tell() :], 2 if old else 4)
         read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
         shape, fortran_order, dtype = read_header(header)
         if dtype.hasobject:
@@ -81,5 +84,12 @@ def _view_npy(data: Bytes) -> NDArray[Any]:
         if size <= 0 or len(body) != size:
             raise ValueError(f"its header promises {size} bytes of numbers, and {len(body)} follow")
         return body.view(dtype).reshape(shape, order="F" if fortran_order else "C")
-    except (ValueError, TypeError, SyntaxError, TokenError, RecursionError) as error:
+    except Exception as error:  # on a damaged header, NumPy raises half a dozen kinds
         raise damaged("npy", error) from error
+
+
+def _refuse_divided_time(header: bytes, length_bytes: int) -> None:
+    """NumPy divides by the 0 in a type such as M8[s/0], which kills the process."""
+    text = header[length_bytes:][: int.from_bytes(header[:length_bytes], "little")].decode("latin1")
+    if re.search(r"[/\\]", text) and _DIVIDED_TIME.search(repr(ast.literal_eval(text))):
+        raise ValueError("its header has a unit of time that NumPy never writes")
