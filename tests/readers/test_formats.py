@@ -35,6 +35,11 @@ def npy(array):
     return saved(lambda file: np.save(file, array))
 
 
+def with_type(description):
+    header = f"{{'descr': {description}, 'fortran_order': False, 'shape': (1,)}}\n".encode()
+    return b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header + bytes(8)
+
+
 def parquet(table, **options):
     return saved(lambda file: pq.write_table(pa.table(table), file, **options))
 
@@ -55,6 +60,7 @@ FILES = [
     ("npy", npy(LOSSES[:, None])),
     ("npy", npy(LOSSES[None, :])),
     ("npy", npy(FRAME.to_records(column_dtypes={"name": "U1"}))),
+    ("npy", npy(np.array([(x,) for x in LOSSES], [("speed [m/s]", "f8")]))),
     ("csv", FRAME.to_csv().encode()),
     ("tsv", FRAME.to_csv(sep="\t").encode()),
     ("txt", saved(lambda file: np.savetxt(file, LOSSES))),
@@ -67,6 +73,10 @@ FILES = [
         ("json", FRAME.to_json(orient=orient).encode())
         for orient in ("columns", "records", "split", "table", "values", "index")
     ],
+    ("json", FRAME.set_index("name").to_json(orient="index").encode()),
+    ("json", FRAME.set_index("name").loss.to_json().encode()),
+    ("json", json.dumps([{"step": 1, "metrics": {"x": x}} for x in LOSSES]).encode()),
+    ("json", json.dumps({"run": "a", "train": {"loss": LOSSES.tolist()}}).encode()),
     ("parquet", parquet(FRAME)),
     ("parquet", parquet(CATEGORIES, row_group_size=3, compression="zstd")),
     ("arrow", arrow(FRAME)),
@@ -154,6 +164,13 @@ def test_json_and_decimals_are_correctly_rounded():
         (npy(LOSSES)[:-8], "npy", "promises 32 bytes"),
         (npy(np.zeros((2, 2, 2))), "npy", "3 dimensions"),
         (npy(np.array([1j])), "npy", "complex128"),
+        (with_type("()"), "npy", "not a readable npy"),
+        (with_type("'M8[s/0]'"), "npy", "unit of time"),
+        (with_type(r"[('a', 'm' '8[s\x2f0]')]"), "npy", "unit of time"),
+        (b'[{"m": {"loss": 0.5}, "lr": 1}, {"m": {"loss": 0.7}, "lr": 2}]', None, "'m.loss', 'lr'"),
+        (b'{"train": {"err": [0.5, 0.7]}, "seeds": [4, 2]}', None, "'train.err', 'seeds'"),
+        (b'{"runs": [{"x": 0.5}, {"x": 0.7}], "seeds": [4, 2]}', None, "'runs', 'seeds'"),
+        (b"[1.134 0.8762]", None, "one number on each line"),
         (npy(LOSSES), "f64", "is npy, not f64"),
         (b"0.5\n1.5\n2.5\n3.5\n", "f64", "is text"),
         (b"\0" * 9, "f64", "9 bytes"),

@@ -7,6 +7,7 @@ from normtrace.readers.errors import AmbiguousColumnError, ReadError, UnknownCol
 from normtrace.readers.table import HEAD_ROWS, Table
 
 _JUDGED_CELLS = 200_000
+_JUDGED_WRAPPERS = 5
 _LISTED = 8
 _OFFERED = 100
 _LONGEST_OFFER = 80
@@ -64,6 +65,8 @@ def _only_measure(table: Table, weights: int | None) -> int:
     if not others:
         raise ReadError("the file has no column for the losses besides `weight_column`")
     measures = [i for i in others if _is_measure(table, i)]
+    if len(measures) == 1 and not spelling.names_measure(table.names[measures[0]]):
+        measures = [i for i in others if i in measures or _wraps_numbers(table, i)]
     if len(measures) == 1:
         named = [i for i in others if spelling.names_loss(table.names[i])]
         if not named or measures[0] in named:
@@ -96,6 +99,12 @@ def _is_measure(table: Table, column: int) -> bool:
     if not numeric or 4 * len(numeric) < len(filled):
         return False
     return spelling.names_measure(name) or not _is_index(table, column, numeric)
+
+
+def _wraps_numbers(table: Table, column: int) -> bool:
+    """Losses written as "loss=0.5" or "tensor(0.5)" must not be passed over for another column."""
+    head = table.head(column, _JUDGED_WRAPPERS)
+    return bool(head) and all(map(spelling.wraps_number, head))
 
 
 def _is_index(table: Table, column: int, cells: list[str]) -> bool:

@@ -12,7 +12,8 @@ from normtrace.readers.cells import any_contains, parse_cells
 from normtrace.readers.errors import ReadError, check_size, damaged, quote
 from normtrace.readers.header import find_layout, name_from_comment
 from normtrace.readers.records import LONGEST_LINE, Record, leading_records, parse_records, tidy
-from normtrace.readers.summaries import find_summaries
+from normtrace.readers.spelling import looks_numeric
+from normtrace.readers.summaries import find_comments, find_summaries
 from normtrace.readers.table import Floats, Table
 
 
@@ -78,7 +79,17 @@ class DelimitedTable(Table):
         return f"line {self._layout.header_line}"
 
     def summaries(self, numbers: Floats) -> dict[int, str]:
-        return find_summaries(self._cells, numbers)
+        comments = find_comments(self._cells.column(0)) if b"# " in self._body else {}
+        return comments | self._repeated_headers() | find_summaries(self._cells, numbers)
+
+    def _repeated_headers(self) -> dict[int, str]:
+        """Appending to a file repeats its header, and one like ",0" would pass for a sample."""
+        names = self._layout.names
+        line = self._separator.join(names)
+        numeric = not looks_numeric(names[0]) and any(map(looks_numeric, names))
+        if not (numeric and f"\n{line}\n".encode() in self._body):
+            return {}
+        return {row: line for row, record in enumerate(self._records()) if record.cells == names}
 
     def _records(self, *, strict: bool = False) -> Iterator[Record]:
         text = "\n" * (self._layout.first_line - 1) + self._body.decode()

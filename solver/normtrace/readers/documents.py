@@ -1,7 +1,7 @@
 """JSON and JSON Lines, in the shapes that people and pandas write."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -9,18 +9,22 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json
 
+from normtrace.readers import spelling
 from normtrace.readers.cells import parse_cells
 from normtrace.readers.errors import ReadError, check_size, damaged
 from normtrace.readers.table import Floats, Table, check_width
 
 # A Python float and its place in a list.
 _BYTES_PER_VALUE = 32
+_LONGEST_PREFIX = 60  # it is copied into every name beneath it
 
 
 class JsonTable(Table):
-    def __init__(self, text: str, decimal: str | None, max_bytes: int | None) -> None:
+    def __init__(
+        self, text: str, column: str | None, decimal: str | None, max_bytes: int | None
+    ) -> None:
         check_size(_BYTES_PER_VALUE * sum(map(text.count, ",[{\n")), max_bytes)
-        self._decimal = decimal
+        self._column, self._decimal = column, decimal
         self._rows: list[Any] = []
         self._keys: list[str] = []
         self._columns: list[list[Any]] = []
@@ -71,7 +75,9 @@ class JsonTable(Table):
                 raise ReadError(f"{self.place(index)}: this row is not shaped like the first")
         if isinstance(first, list):
             return [""] * len(first)
-        self._keys = list({key: None for row in rows for key in row})
+        if any(isinstance(value, dict) for value in first.values()):
+            self._rows = [dict(_flattened(row)) for row in rows]
+        self._keys = list({key: None for row in self._rows for key in row})
         return self._keys
 
     def _arrange_object(self, document: dict[str, Any]) -> list[str]:
@@ -81,22 +87,34 @@ class JsonTable(Table):
             names = self._arrange_rows(tables[0])
             given = lists.get("columns", [])
             return list(map(str, given)) if len(given) == len(names) and not any(names) else names
+        if not any(map(spelling.names_measure, lists)):
+            lists = {
+                key: value
+                for key, value in _flattened(document)
+                if isinstance(value, list) and (lists or spelling.names_measure(key))
+            }
         if lists:
             self._columns = list(lists.values())
             return list(lists)
         if document and all(isinstance(value, dict) for value in document.values()):
-            if _are_row_labels(document) and not _are_row_labels(next(iter(document.values()))):
+            labels = next(iter(document.values())).keys()
+            numbered = _are_row_labels(document) and not _are_row_labels(labels)
+            if numbered or (self._name_losses(labels) and not self._name_losses(document)):
                 return self._arrange_rows(list(document.values()))
             check_width(len(document))
-            labels = next(iter(document.values())).keys()
             if any(column.keys() != labels for column in document.values()):
                 raise ReadError("the objects in the JSON file do not have the same keys")
             self._columns = [[column[key] for key in labels] for column in document.values()]
             return list(document)
-        if _are_row_labels(document):
+        if _are_row_labels(document) or (self._column is None and _is_series(document)):
             self._columns = [list(document.values())]
             return [""]
         return self._arrange_rows([document])
+
+    def _name_losses(self, keys: Iterable[str]) -> bool:
+        if self._column is None:
+            return any(map(spelling.names_measure, keys))
+        return spelling.fold_name(self._column) in map(spelling.fold_name, keys)
 
 
 def _parse(text: str) -> Any:
@@ -104,7 +122,8 @@ def _parse(text: str) -> Any:
         return from_json(text)
     except ValueError as error:
         if not str(error).startswith("trailing characters"):
-            raise damaged("JSON", error) from error
+            remedy = "if it is a printed list or array, save one number on each line instead"
+            raise ReadError(f"{damaged('JSON', error)}; {remedy}") from error
     documents = []
     for number, line in enumerate(text.split("\n"), start=1):
         try:
@@ -120,7 +139,23 @@ def _are_row_labels(keys: Iterable[str]) -> bool:
     return all(key[:1].isdigit() for key in keys)
 
 
+def _is_series(document: dict[str, Any]) -> bool:
+    """Whether it is a loss for each of several names, and not the fields of one record."""
+    return (
+        len(document) > 2
+        and all(type(value) in (int, float) for value in document.values())
+        and not any(spelling.names_measure(key) or spelling.names_labels(key) for key in document)
+    )
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """With the fields of inner objects under names such as "metrics.loss"."""
+    for key, value in record.items():
+        if isinstance(value, dict) and len(prefix + key) <= _LONGEST_PREFIX:
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
 def _as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    return "…" if isinstance(value, list | dict) else json.dumps(value)
+    return value if isinstance(value, str) else json.dumps(value)

@@ -38,11 +38,15 @@ def resolve_format(data: Bytes, stated: str | None, suffix: str) -> str:
     for mark, what in _UNREAD.items():
         if start.startswith(mark):
             raise ReadError(f"the file is {what}")
+    opens_json = re.match(r'\s*(\{|\[\s*([-0-9"\[\]{]|null|NaN|Inf))', decode(data[:256]))
+    # Split at its commas, a printed list would lose the numbers that touch its brackets.
+    closes_json = data[-256:].tobytes().rstrip(b"\0\t\r\n ").endswith((b"]", b"}"))
+    if format in ("csv", "tsv", "txt") and opens_json and closes_json:
+        return "json"
     if format:
         return format
     if start.startswith(_ARROW_STREAM):
         return "arrow"
-    opens_json = re.match(r'\s*(\{|\[\s*([-0-9"\[\]{]|null|NaN|Inf))', decode(data[:256]))
     return "json" if opens_json or suffix in ("json", "jsonl", "ndjson") else "csv"
 
 

@@ -22,6 +22,7 @@ class Layout(NamedTuple):
 
 def find_layout(head: list[Record], wanted: list[str], separator: str) -> Layout:
     """`head` is the file's first records, and `wanted` the columns that the caller asked for."""
+    head = _without_opening_comments(head)
     width, _ = usual_width(head)
     if not width:
         # Numbers may yet come further down, and if none do, the first cell is reported.
@@ -44,8 +45,11 @@ def find_layout(head: list[Record], wanted: list[str], separator: str) -> Layout
     ]
     if not offers and _is_header_of_numbers(rows, head[start].line, asked, bool(wanted)):
         offers = [(head[start], rows[0])]
-    if not offers and start and separator in " \t" and _has_row_labels(head[start - 1].cells, rows):
-        offers = [(head[start - 1], ["", *head[start - 1].cells])]
+    if start and _may_label_rows(last := head[start - 1], rows):
+        named = _has_any(last.cells, asked) or (bool(offers) and offers[-1][0] == last)
+        usual = separator in " \t" and (rows[0][0] == "1" or not rows[0][0].isdigit())
+        if named or (usual and not offers):
+            offers = [*(offer for offer in offers if offer[0] != last), (last, ["", *last.cells])]
     if offers:
         header, names = _likeliest(offers, asked)
         return Layout(names, header.line, head[head.index(header) + 1].line)
@@ -58,6 +62,12 @@ def find_layout(head: list[Record], wanted: list[str], separator: str) -> Layout
             break
         start -= 1
     return Layout([""] * width, head[start].line, head[start].line)
+
+
+def _without_opening_comments(head: list[Record]) -> list[Record]:
+    """A line such as "# seed,42" would pass for the first row. Others may be the header."""
+    count = next((i for i, record in enumerate(head) if not record.cells[0].startswith("# ")), 0)
+    return [record for record in head[:count] if not record.has_number] + head[count:]
 
 
 def _without_preamble(head: list[Record], width: int, asked: set[str]) -> list[Record]:
@@ -92,7 +102,8 @@ def name_from_comment(layout: Layout, text: str) -> Layout:
     if not any(layout.names) and line > 1:
         above = text.split("\n", line)[line - 2]
         names = above[1:].split()
-        if above.startswith("# ") and len(names) == len(layout.names):
+        fits = len(names) == len(layout.names) and not any(map(spelling.looks_numeric, names))
+        if above.startswith("# ") and fits:
             return Layout(names, line - 1, layout.first_line)
     return layout._replace(names=[layout.names[0].removeprefix("# "), *layout.names[1:]])
 
@@ -117,11 +128,17 @@ def _has_any(names: list[str], asked: set[str]) -> bool:
     return not asked.isdisjoint(map(spelling.fold_name, names))
 
 
-def _has_row_labels(cells: list[str], rows: list[list[str]]) -> bool:
+def _may_label_rows(header: Record, rows: list[list[str]]) -> bool:
     """R gives its row labels no field in the header."""
+    cells, labels = header.cells, [row[0] for row in rows]
     if len(cells) != len(rows[0]) - 1 or _is_broken_row(cells, len(cells)):
         return False
-    return rows[0][0] == "1" or not any(spelling.looks_numeric(row[0]) for row in rows)
+    # Or else it is the last column that has no name, and holds notes.
+    ends = [row[-1].strip() for row in rows]
+    notes = spelling.names_measure(cells[-1]) and not any(map(spelling.looks_numeric, ends))
+    if notes or not all(ends) or len(set(labels)) < len(labels):
+        return False
+    return all(map(str.isdigit, labels)) or not any(map(spelling.looks_numeric, labels))
 
 
 def _is_broken_row(cells: list[str], width: int) -> bool:
@@ -130,6 +147,7 @@ def _is_broken_row(cells: list[str], width: int) -> bool:
     return (
         all(map(spelling.looks_missing, filled))
         or any(map(spelling.looks_numeric, filled))
+        or any(all(map(spelling.looks_numeric, re.split(r"[,;]?\s+", c.strip()))) for c in filled)
         or any(re.fullmatch(r"(\S++ )?\W*+[0-9]++[.,][0-9.,]++\W*+", cell) for cell in filled)
         or (len(cells) == width and any(map(spelling.looks_like_date, filled)))
         or (len(cells) == width and any(cell.lower() in ("na", "n/a", "null") for cell in filled))
@@ -170,15 +188,27 @@ def _is_header_of_numbers(rows: list[list[str]], line: int, asked: set[str], cho
         names_are_whole = not any("." in cell for cell in first)
         rows_are_not = any(re.search("[.,]", cell) for row in rest for cell in row[1:])
         return spelling.looks_numeric(below) or (names_are_whole and rows_are_not)
-    counting = [str(i) for i in range(len(first))]
-    if first == ["", *counting[:-1]]:
+    if first == ["", *_counting(len(first) - 1)]:
         return len(first) > 1
-    decimals = all(re.search("[.e]", cell) for row in rest for cell in row)
-    if first != counting or len(rest) < _CONVINCING_ROWS or not decimals:
+
+    labels = next(i for i, cell in enumerate(first) if spelling.looks_numeric(cell))
+    names, cells = first[labels:], [cell.strip() for row in rest for cell in row[labels:]]
+    years = labels and all(re.fullmatch("(19|20)[0-9]{2}", name) for name in names)
+    if not (years or names == _counting(len(names))):
         return False
-    if len(first) == 1 and not chosen:
+    if not all(re.search("[.,e]", cell) for cell in cells):
+        return False
+    # A program that writes 2.0 or 0.8414709848 would have written a loss of 0 as 0.0.
+    printed = len(rest) > 2 and any(len(cell) > 9 or cell.endswith(".0") for cell in cells)
+    likely = bool(years or printed or len(rest) >= _CONVINCING_ROWS)
+    if len(names) == 1 and not chosen and (likely or labels):
         raise AmbiguousColumnError(
-            f"line {line}: '0' could be a loss, or the name that pandas gives a column: "
-            "set `column` to 0 if it is a name, or to 1 if it is a loss"
-        ).offering(["0", "1"])
-    return len(first) > 1
+            f"line {line}: {quote(names[0])} could be a loss, or the name of its column: "
+            f"set `column` to {names[0]} if it is a name, or to {len(first)} if it is a loss"
+        ).offering([names[0], str(len(first))])
+    return likely and len(names) > 1
+
+
+def _counting(count: int) -> list[str]:
+    """The names that pandas gives to columns that have none."""
+    return [str(i) for i in range(count)]

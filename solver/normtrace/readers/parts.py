@@ -38,6 +38,8 @@ def read_parts(
     parts: list[Any] = []
     for path in _find_files([sources] if isinstance(sources, str | Path) else sources):
         with _naming(path):
+            if path.suffix.lower() in (".csv", ".tsv", ".txt", ".json", ".npy"):
+                raise ReadError("only Parquet files can be read together: join these into one")
             table = ParquetTable(path)
             groups = list(_batches(table.group_rows))
             if groups and not parts:

@@ -101,7 +101,7 @@ def read_samples(
     elif format == "json":
         from normtrace.readers.documents import JsonTable
 
-        table = JsonTable(decode(data), decimal, max_bytes)
+        table = JsonTable(decode(data), column, decimal, max_bytes)
         if sorted(table.names) == ["losses", "weights"] and column is weight_column is None:
             column, weight_column = "losses", "weights"  # as in the body of a request
     else:

@@ -44,8 +44,8 @@ def take_samples(
     elif summaries:
         row = min(summaries)
         raise InvalidCellError(
-            f"{table.place(row)}: {quote(summaries[row])} looks like a summary, "
-            "not a sample: delete the row, or leave it out with `drop_missing`; "
+            f"{table.place(row)}: {quote(summaries[row])} looks like a summary, a comment or a "
+            "header, not a sample: delete the row, or leave it out with `drop_missing`; "
             "if it is a sample, rename or move it"
         )
 

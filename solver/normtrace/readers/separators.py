@@ -34,6 +34,8 @@ def find_separator(text: str, *, column_chosen: bool, decimal: str | None) -> st
     # Lines like "1,5" or "1 234" are one number or two. A header tells which.
     if best.separator == "," and decimal == "comma":
         return NONE
+    if whole[0].cells == [",0"]:  # pandas's header for a Series with no name
+        return ","
     above = [record for record in best.head if record.line < whole[0].line]
     all_split = len(whole) == best.rows
     if above and len(above[-1].cells) == best.width and (best.separator == "," or all_split):
@@ -44,7 +46,8 @@ def find_separator(text: str, *, column_chosen: bool, decimal: str | None) -> st
         return best.separator
     if not re.search(r"[0-9][, ][0-9]", whole[0].cells[0]):
         return NONE
-    raise _one_or_several(whole[0].line, whole[0].cells[0], "choose among them with `column`")
+    if_several = "choose among them with `column`" if len(whole) > 1 else "put one on each line"
+    raise _one_or_several(whole[0].line, whole[0].cells[0], if_several)
 
 
 class _Split(NamedTuple):

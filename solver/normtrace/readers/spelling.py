@@ -25,6 +25,7 @@ _NUMBER_LIKE = re.compile(
 )
 _MISSING = re.compile(r"|[-–—?.]+|n/?a|n\.a\.|null|none|nil|missing|<na>|#[a-z/0]+[!?]?")
 _DATE = re.compile(r"[0-9]{1,4}([-/. ])(?:[0-9]{1,2}|[a-z]{3})\1[0-9]{1,4}(?:[t ].*)?")
+_WRAPPED = re.compile(r"(?:[=(\[]|[^0-9]:) ?[+-]?[0-9]+[.e][0-9+-]")
 _LONGEST_NUMBER = 400
 
 
@@ -44,6 +45,10 @@ def looks_numeric(cell: str) -> bool:
     text = fold(cell)
     # "info" and "nancy" are words, not an infinity or a NaN with a unit.
     return bool(_NUMBER_LIKE.fullmatch(text)) and not re.search(r"(inf(?!inity)|nan)[a-z]", text)
+
+
+def wraps_number(cell: str) -> bool:
+    return bool(_WRAPPED.search(cell[:_LONGEST_NUMBER]))
 
 
 def looks_missing(cell: str) -> bool:

@@ -27,6 +27,12 @@ def find_summaries(cells: pa.Table, numbers: Floats) -> dict[int, str]:
         return found or (_bare_total(cells.column(0), numbers, closing[-1]) if closing else {})
 
 
+def find_comments(labels: pa.ChunkedArray) -> dict[int, str]:
+    """Rows that begin with "# " and yet fit the table, unless that is how all are labelled."""
+    rows = np.flatnonzero(matches(labels, "^# ")).tolist()
+    return {row: labels[row].as_py() for row in rows} if len(rows) < len(labels) else {}
+
+
 def _is(pattern: str, label: str) -> bool:
     return bool(re.fullmatch(f"(?:{pattern})[:.]?", spelling.fold(label)))
 

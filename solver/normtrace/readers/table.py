@@ -43,7 +43,7 @@ class Table(ABC):
         return "the file"
 
     def summaries(self, numbers: Floats) -> dict[int, str]:
-        """The rows that sum up these numbers, with their labels, such as "Total"."""
+        """The rows that have a number but are no samples, with labels such as "Total"."""
         return {}
 
 
