@@ -65,7 +65,9 @@ class Settings(BaseSettings):
             return cls(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
         except ValidationError as error:
             first = error.errors()[0]
-            raise SettingsError(f"{_variable(str(first['loc'][0]))}: {first['msg']}") from None
+            name = str(first["loc"][0])
+            source = _variable(name) if given.get(name) is None else f"--{name}"
+            raise SettingsError(f"{source}: {first['msg']}") from None
 
     def enforce(self, limit: CountLimit, count: int) -> None:
         if count > getattr(self, limit):

@@ -123,3 +123,12 @@ def test_it_loads_neither_the_solver_nor_the_server():
     code = "import sys, normtrace_service.client; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "scipy", "fastapi", "pyarrow"} & set(loaded)
+
+
+def test_a_mask_or_a_nan_is_named_before_anything_is_sent(live_server):
+    masked, spoilt = np.ma.masked_equal([0, 1, 2.0], 0), np.append(np.ones(2000), np.nan)
+    with Client(live_server) as client:
+        with pytest.raises(nt.InputError, match=r"row 1: .*plain"):
+            client.batch([Row([0, 1], lam=1), Row(masked, lam=1)], "kl")
+        with pytest.raises(nt.InvalidWeightsError, match="index 2000 is NaN"):
+            client.curve(np.ones(2001), "kl", weights=spoilt)

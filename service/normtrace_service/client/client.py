@@ -11,6 +11,7 @@ import orjson
 from numpy.typing import ArrayLike
 from pydantic_core import to_json
 
+from normtrace.errors import InputError
 from normtrace_service.bodies import Floats
 from normtrace_service.client.connection import Connection, Pieces
 from normtrace_service.client.parcel import Parcel, vector, vectors
@@ -167,7 +168,7 @@ class Client:
     ) -> list[Point]:
         """Many small problems in one request. Their samples travel inline."""
         fields = {"divergence": divergence, "alpha": alpha, "sense": sense, "top_k": top_k}
-        response = self._post("posterior/batch", fields | {"rows": [_given(vars(r)) for r in rows]})
+        response = self._post("posterior/batch", fields | {"rows": list(_checked(rows))})
         return [Point.from_body(row) for row in _json(response)["rows"]]
 
     def upload(
@@ -241,6 +242,15 @@ class Client:
         with suppress(DatasetNotFoundError, DatasetDamagedError):
             return self.dataset(dataset_id).stored
         return False
+
+
+def _checked(rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
+    for number, row in enumerate(rows):
+        try:
+            yield _given(vars(row)) | vectors(row.losses, row.weights)
+        except InputError as error:
+            error.row = number
+            raise
 
 
 def _path(dataset_id: str) -> str:

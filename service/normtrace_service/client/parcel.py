@@ -6,11 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from normtrace import identity
-from normtrace.errors import InputError, InvalidWeightsError
+from normtrace.errors import (
+    InputError,
+    InvalidLossesError,
+    InvalidParameterError,
+    InvalidWeightsError,
+)
 from normtrace_service.bodies import Floats
 
 # So few samples are quicker sent along than stored, and would only clutter the store.
 _INLINE = 1024
+_ERRORS = {"losses": InvalidLossesError, "weights": InvalidWeightsError}
 
 
 class Parcel:
@@ -55,4 +61,8 @@ def vector(numbers: ArrayLike, name: str) -> Floats:
     array = np.asarray(numbers)
     if array.ndim > 1 or array.dtype.kind not in "fiub" or np.ma.is_masked(numbers):
         raise InputError(f"{name} must be a plain one-dimensional array of real numbers")
+    # An upload's error would speak of a file, and not say which array it was.
+    if array.size > _INLINE and np.isnan(array.min()):
+        kind = _ERRORS.get(name, InvalidParameterError)
+        raise kind(f"`{name}` at index {np.isnan(array).argmax()} is NaN: remove or replace it")
     return np.ascontiguousarray(array, "<f8")
