@@ -11,7 +11,13 @@ from normtrace.readers import separators
 from normtrace.readers.cells import any_contains, parse_cells
 from normtrace.readers.errors import ReadError, check_size, damaged, quote
 from normtrace.readers.header import find_layout, name_from_comment
-from normtrace.readers.records import LONGEST_LINE, Record, leading_records, parse_records, tidy
+from normtrace.readers.records import (
+    LONGEST_LINE,
+    Record,
+    leading_records,
+    parse_records,
+    tidy_blocks,
+)
 from normtrace.readers.spelling import looks_numeric
 from normtrace.readers.summaries import find_comments, find_summaries
 from normtrace.readers.table import Floats, Table
@@ -50,8 +56,11 @@ class DelimitedTable(Table):
         self._layout = name_from_comment(find_layout(head, wanted, self._separator), text)
         super().__init__(self._layout.names)
 
-        text = tidy(text, self._separator)
-        self._body = text.split("\n", self._layout.first_line - 1)[-1].encode()
+        self._body = bytearray()
+        for block in tidy_blocks(text, self._separator):
+            self._body += block.encode()
+        for _ in range(self._layout.first_line - 1):
+            del self._body[: self._body.find(b"\n") + 1]  # which moves nothing
         del text  # before Arrow makes its own copy
         self._cells = self._split()
 
@@ -79,7 +88,7 @@ class DelimitedTable(Table):
         return f"line {self._layout.header_line}"
 
     def summaries(self, numbers: Floats) -> dict[int, str]:
-        comments = find_comments(self._cells.column(0)) if b"# " in self._body else {}
+        comments = find_comments(self._cells.column(0)) if b"#" in self._body else {}
         return comments | self._repeated_headers() | find_summaries(self._cells, numbers)
 
     def _repeated_headers(self) -> dict[int, str]:

@@ -42,9 +42,9 @@ def parse_records(text: str, separator: str, *, strict: bool = False) -> Iterato
         ) from error
 
 
-def tidy(text: str, separator: str) -> str:
+def tidy_blocks(text: str, separator: str) -> Iterator[str]:
     """Empty the lines that hold nothing, and drop padding. Every line keeps its number."""
-    return "".join(_tidy_block(block, separator) for block in _blocks(text))
+    return (_tidy_block(block, separator) for block in _blocks(text))
 
 
 def _tidy_block(text: str, separator: str) -> str:
@@ -77,7 +77,8 @@ def opening(text: str) -> str:
 
 
 def leading_records(text: str, separator: str) -> list[Record]:
-    return list(islice(parse_records(tidy(opening(text), separator), separator), _JUDGED_RECORDS))
+    tidied = "".join(tidy_blocks(opening(text), separator))
+    return list(islice(parse_records(tidied, separator), _JUDGED_RECORDS))
 
 
 def usual_width(head: list[Record]) -> tuple[int, int]:
