@@ -74,7 +74,6 @@ FILES = [
         for orient in ("columns", "records", "split", "table", "values", "index")
     ],
     ("json", FRAME.set_index("name").to_json(orient="index").encode()),
-    ("json", FRAME.set_index("name").loss.to_json().encode()),
     ("json", json.dumps([{"step": 1, "metrics": {"x": x}} for x in LOSSES]).encode()),
     ("json", json.dumps({"run": "a", "train": {"loss": LOSSES.tolist()}}).encode()),
     ("parquet", parquet(FRAME)),
@@ -108,6 +107,24 @@ def test_damage_raises_only_read_errors(format, content):
             damaged[rng.randrange(len(damaged))] = rng.randrange(256)
         with contextlib.suppress(readers.ReadError):
             assert read_samples(damaged, format, max_bytes=10**6).values.dtype == np.float64
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "expected"),
+    [
+        ('{"x": {"0": 1, "1": 2, "2": 3}, "y": {"0": 4, "1": 5, "2": 6}}', "2", [4, 5, 6]),
+        ('{"amount": {"Growth": 1.5, "Small Value": 2.5}}', None, [1.5, 2.5]),
+        ('{"loss": 0.3, "config": {"class_weight": [1.0, 2.5]}}', None, [0.3]),
+        ('{"0": {"loss": 1, "w": [0.5]}, "1": {"loss": 2, "w": [0.5]}}', "loss", [1, 2]),
+        ('[{"loss": 1, "meta": {"n": 4}}, {"loss": 2, "meta": {"n": 9}}]', None, [1, 2]),
+        ('{"data": [1.5, 2], "meta": {"shape": [2]}}', None, [1.5, 2]),
+        ('{"history": {"loss": [0.5], "mse": [1.5, 2]}}', "history.mse", [1.5, 2]),
+        ('{"lr": 1}\n{"lr": 2, "metrics": {"loss": 0.5}}', "metrics.loss", [0.5]),
+    ],
+)
+def test_json_with_inner_objects(text, column, expected):
+    samples = read_samples(text.encode(), column=column, drop_missing=True)
+    assert samples.values.tolist() == expected
 
 
 def test_read_gives_losses_with_the_documented_id():
@@ -168,8 +185,9 @@ def test_json_and_decimals_are_correctly_rounded():
         (with_type("'M8[s/0]'"), "npy", "unit of time"),
         (with_type(r"[('a', 'm' '8[s\x2f0]')]"), "npy", "unit of time"),
         (b'[{"m": {"loss": 0.5}, "lr": 1}, {"m": {"loss": 0.7}, "lr": 2}]', None, "'m.loss', 'lr'"),
-        (b'{"train": {"err": [0.5, 0.7]}, "seeds": [4, 2]}', None, "'train.err', 'seeds'"),
+        (b'{"train": {"err": [0.5, 0.7]}, "seeds": [4, 2]}', None, "'seeds', 'train.err'"),
         (b'{"runs": [{"x": 0.5}, {"x": 0.7}], "seeds": [4, 2]}', None, "'runs', 'seeds'"),
+        (b'{"lr": 0.001, "batch": 32, "accuracy": 0.9}', None, "3 columns of numbers"),
         (b"[1.134 0.8762]", None, "one number on each line"),
         (npy(LOSSES), "f64", "is npy, not f64"),
         (b"0.5\n1.5\n2.5\n3.5\n", "f64", "is text"),

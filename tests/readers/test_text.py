@@ -135,6 +135,18 @@ def test_saved_another_way(name):
         ("grade,x\ngood,1\naverage,2\npoor,3\naverage,4\n", {}, [1, 2, 3, 4]),
         ("date,VaR 0.05\n2024-01-01,1\n2024-01-02,2\n", {"column": "var 0.05"}, [1, 2]),
         ("7", {}, [7]),
+        ("name,loss,age\na,0.5,33,ok\nb,0.7,45,late\n", {"column": "loss"}, [0.5, 0.7]),
+        ('"x"\t"loss"\t"y"\n"1"\t4\t0.5\t"a"\n"2"\t5\t0.7\t""\n', {"column": "loss"}, [0.5, 0.7]),
+        ("loss\tx\nTP53\t0.5\t4\nTP53\t0.7\t\n", {"column": "loss"}, [0.5, 0.7]),
+        ("Jan,2000,1950\nFeb,1500.50,1800.25\n", {"column": "2"}, [2000, 1500.5]),
+        ("0,1\n0.5,0.6\n1.0,0.3\n1.5,0.2\n", {"column": "2"}, [1, 0.6, 0.3, 0.2]),
+        ("2024-01-01,0\n2024-01-02,0.015\n", {}, [0, 0.015]),
+        ("# 1,0.5\n# 2,0.7\nother,0.4\n", {}, [0.5, 0.7, 0.4]),
+        ("# id,2023,2024\n1,2,3\n4,5,6\n", {"column": "2024"}, [3, 6]),
+        ("# 2023 2024\n1 2.5\n3 4.5\n", {"column": "2024"}, [2.5, 4.5]),
+        ('model,mse\nSVC(C=1.0),0.5\n"(0.0, 0.5]",0.7\n', {}, [0.5, 0.7]),
+        ("[2024-01-01],0.5,[ok]\n[2024-01-02],0.7,[ok]\n", {}, [0.5, 0.7]),
+        ("Date,2023 2024\n2024-01-01,0.5\n2024-01-02,0.7\n", {}, [0.5, 0.7]),
         (",0\n0,3\n1,5\n2,2\n", {}, [3, 5, 2]),
         ("0\n3\n5\n", {"column": "0"}, [3, 5]),
         ("0\n1.0\n3.0\n", {}, [0, 1, 3]),
@@ -213,6 +225,7 @@ CELL, FILE = readers.InvalidCellError, readers.ReadError
         ("0.1 0.2 0.3 0.4 0.5\n0.6\n", CELL, "line 1 "),
         ("0.1, 0.2, 0.3\n0.4", CELL, "line 1 "),
         (",0\n0,0.5\n1,0.7\n,0\n0,0.9\n", CELL, "line 4 .*',0'.*header"),
+        ("#seed,42\n1,0.5\n2,0.7\n3,0.9\n", CELL, "line 1 .*'#seed'.*comment"),
         ("100,200,300", NUMBER, "one on each line"),
         ("x\n1\n1e999\n", CELL, "line 3 .*too large"),
         ("a,b\n0,5\n1\n2,7\n", FILE, "line 3: .*1 field"),
@@ -227,6 +240,11 @@ CELL, FILE = readers.InvalidCellError, readers.ReadError
 def test_refuses(text, kind, message):
     with pytest.raises(kind, match=message):
         values(text)
+
+
+def test_a_header_that_fits_two_ways_is_refused():
+    with pytest.raises(FILE, match="line 1 has one name too few"):
+        values("loss,age\n500,33,ok\n700,45,late\n", column="loss")
 
 
 def test_a_garbled_number_is_not_dropped_as_missing():

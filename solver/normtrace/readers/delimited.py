@@ -10,11 +10,10 @@ from pyarrow import csv
 from normtrace.readers import separators
 from normtrace.readers.cells import any_contains, parse_cells
 from normtrace.readers.errors import ReadError, check_size, damaged, quote
-from normtrace.readers.header import find_layout, name_from_comment
+from normtrace.readers.header import find_layout
 from normtrace.readers.records import (
     LONGEST_LINE,
     Record,
-    leading_records,
     parse_records,
     tidy_blocks,
 )
@@ -52,8 +51,7 @@ class DelimitedTable(Table):
             self._separator = separators.find_separator(
                 text, column_chosen=bool(wanted), decimal=decimal
             )
-        head = leading_records(text, self._separator)
-        self._layout = name_from_comment(find_layout(head, wanted, self._separator), text)
+        self._layout = find_layout(text, wanted, self._separator)
         super().__init__(self._layout.names)
 
         self._body = bytearray()

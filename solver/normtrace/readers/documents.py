@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from normtrace.readers import spelling
 from normtrace.readers.cells import parse_cells
 from normtrace.readers.errors import ReadError, check_size, damaged
-from normtrace.readers.table import Floats, Table, check_width
+from normtrace.readers.table import HEAD_ROWS, Floats, Table, check_width
 
 # A Python float and its place in a list.
 _BYTES_PER_VALUE = 32
@@ -75,9 +75,11 @@ class JsonTable(Table):
                 raise ReadError(f"{self.place(index)}: this row is not shaped like the first")
         if isinstance(first, list):
             return [""] * len(first)
-        if any(isinstance(value, dict) for value in first.values()):
+        self._keys = _keys_of(rows)
+        inner = (value for row in rows[:HEAD_ROWS] for value in row.values())
+        if not self._name_losses(self._keys) and any(isinstance(value, dict) for value in inner):
             self._rows = [dict(_flattened(row)) for row in rows]
-        self._keys = list({key: None for row in self._rows for key in row})
+            self._keys = _keys_of(self._rows)
         return self._keys
 
     def _arrange_object(self, document: dict[str, Any]) -> list[str]:
@@ -87,33 +89,32 @@ class JsonTable(Table):
             names = self._arrange_rows(tables[0])
             given = lists.get("columns", [])
             return list(map(str, given)) if len(given) == len(names) and not any(names) else names
-        if not any(map(spelling.names_measure, lists)):
-            lists = {
-                key: value
-                for key, value in _flattened(document)
-                if isinstance(value, list) and (lists or spelling.names_measure(key))
-            }
+        if not self._name_losses(document):
+            inner = {key: value for key, value in _flattened(document) if _holds_floats(value)}
+            if lists or (self._name_losses(inner) and not _are_row_labels(document)):
+                lists |= inner
         if lists:
             self._columns = list(lists.values())
             return list(lists)
         if document and all(isinstance(value, dict) for value in document.values()):
             labels = next(iter(document.values())).keys()
             numbered = _are_row_labels(document) and not _are_row_labels(labels)
-            if numbered or (self._name_losses(labels) and not self._name_losses(document)):
+            named = self._name_losses(labels) and not self._name_losses(document)
+            if numbered or (named and len(document) > 1):
                 return self._arrange_rows(list(document.values()))
             check_width(len(document))
             if any(column.keys() != labels for column in document.values()):
                 raise ReadError("the objects in the JSON file do not have the same keys")
             self._columns = [[column[key] for key in labels] for column in document.values()]
             return list(document)
-        if _are_row_labels(document) or (self._column is None and _is_series(document)):
+        if _are_row_labels(document):
             self._columns = [list(document.values())]
             return [""]
         return self._arrange_rows([document])
 
     def _name_losses(self, keys: Iterable[str]) -> bool:
-        if self._column is None:
-            return any(map(spelling.names_measure, keys))
+        if self._column is None or self._column.strip().isdigit():
+            return any(map(spelling.names_loss, keys))
         return spelling.fold_name(self._column) in map(spelling.fold_name, keys)
 
 
@@ -139,13 +140,12 @@ def _are_row_labels(keys: Iterable[str]) -> bool:
     return all(key[:1].isdigit() for key in keys)
 
 
-def _is_series(document: dict[str, Any]) -> bool:
-    """Whether it is a loss for each of several names, and not the fields of one record."""
-    return (
-        len(document) > 2
-        and all(type(value) in (int, float) for value in document.values())
-        and not any(spelling.names_measure(key) or spelling.names_labels(key) for key in document)
-    )
+def _keys_of(rows: list[dict[str, Any]]) -> list[str]:
+    return list({key: None for row in rows for key in row})
+
+
+def _holds_floats(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(item, float) for item in value[:HEAD_ROWS])
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -15,6 +15,9 @@ _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an Excel workbook: save the sheet as CSV",
     b"\x1f\x8b\x08": "compressed with gzip: unpack it first",
 }
+_JSON_OPENING = re.compile(
+    r'\s*(\{|\[\s*(["\[\]{]|null|NaN|-?Inf|-?[0-9.]++([eE][-+]?[0-9]++)?(?![-/:])))'
+)
 _PRINTED_NUMBERS = re.compile(rb"(?=(?:.*?[0-9]\"?[\r\n,]){2})[\t\r\n -~]*", re.DOTALL)
 
 
@@ -38,7 +41,7 @@ def resolve_format(data: Bytes, stated: str | None, suffix: str) -> str:
     for mark, what in _UNREAD.items():
         if start.startswith(mark):
             raise ReadError(f"the file is {what}")
-    opens_json = re.match(r'\s*(\{|\[\s*([-0-9"\[\]{]|null|NaN|Inf))', decode(data[:256]))
+    opens_json = _JSON_OPENING.match(decode(data[:256]))
     # Split at its commas, a printed list would lose the numbers that touch its brackets.
     closes_json = data[-256:].tobytes().rstrip(b"\0\t\r\n ").endswith((b"]", b"}"))
     if format in ("csv", "tsv", "txt") and opens_json and closes_json:

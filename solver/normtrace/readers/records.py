@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
+from normtrace.readers import spelling
 from normtrace.readers.errors import FileTooLargeError, ReadError
-from normtrace.readers.spelling import looks_numeric
 from normtrace.readers.table import MAX_COLUMNS
 
 LONGEST_LINE = 2**22
@@ -23,7 +23,7 @@ class Record(NamedTuple):
 
     @property
     def has_number(self) -> bool:
-        return any(map(looks_numeric, self.cells[:MAX_COLUMNS]))
+        return any(map(spelling.looks_numeric, self.cells[:MAX_COLUMNS]))
 
 
 def parse_records(text: str, separator: str, *, strict: bool = False) -> Iterator[Record]:
@@ -86,3 +86,18 @@ def usual_width(head: list[Record]) -> tuple[int, int]:
     widths = Counter(len(record.cells) for record in head if record.has_number)
     # A title with a number in it comes first, so a tie goes to the later width.
     return max(reversed(widths.items()), key=lambda item: item[1], default=(0, 0))
+
+
+def is_broken_row(cells: list[str], width: int) -> bool:
+    """Whether a record with no proper number is a row all the same."""
+    filled = [cell for cell in cells if cell.strip()]
+    return (
+        all(map(spelling.looks_missing, filled))
+        or any(map(spelling.looks_numeric, filled))
+        or (
+            width == 1 and all(map(spelling.looks_numeric, re.split(r"[,;]?\s+", cells[0].strip())))
+        )
+        or any(re.fullmatch(r"(\S++ )?\W*+[0-9]++[.,][0-9.,]++\W*+", cell) for cell in filled)
+        or (len(cells) == width and any(map(spelling.looks_like_date, filled)))
+        or (len(cells) == width and any(cell.lower() in ("na", "n/a", "null") for cell in filled))
+    )

@@ -25,7 +25,12 @@ _NUMBER_LIKE = re.compile(
 )
 _MISSING = re.compile(r"|[-–—?.]+|n/?a|n\.a\.|null|none|nil|missing|<na>|#[a-z/0]+[!?]?")
 _DATE = re.compile(r"[0-9]{1,4}([-/. ])(?:[0-9]{1,2}|[a-z]{3})\1[0-9]{1,4}(?:[t ].*)?")
-_WRAPPED = re.compile(r"(?:[=(\[]|[^0-9]:) ?[+-]?[0-9]+[.e][0-9+-]")
+_DECIMAL = r"[+-]?[0-9]+[.e][0-9e+-]+"
+_WRAPPED = re.compile(
+    rf"[a-z][\w./]*(?: ?[=:] ?{_DECIMAL},?|\(\[?{_DECIMAL}.*)"
+    rf"|\[+{_DECIMAL}[^)]*"
+    rf"|\[?\{{.*: ?\[?{_DECIMAL}.*"
+)
 _LONGEST_NUMBER = 400
 
 
@@ -39,6 +44,10 @@ def fold_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "", fold(name))
 
 
+def has_name(names: list[str], folded: set[str]) -> bool:
+    return not folded.isdisjoint(map(fold_name, names))
+
+
 def looks_numeric(cell: str) -> bool:
     if len(cell.strip()) > _LONGEST_NUMBER:
         return False
@@ -48,7 +57,7 @@ def looks_numeric(cell: str) -> bool:
 
 
 def wraps_number(cell: str) -> bool:
-    return bool(_WRAPPED.search(cell[:_LONGEST_NUMBER]))
+    return bool(_WRAPPED.fullmatch(fold(cell[:_LONGEST_NUMBER])))
 
 
 def looks_missing(cell: str) -> bool:

@@ -28,9 +28,9 @@ def find_summaries(cells: pa.Table, numbers: Floats) -> dict[int, str]:
 
 
 def find_comments(labels: pa.ChunkedArray) -> dict[int, str]:
-    """Rows that begin with "# " and yet fit the table, unless that is how all are labelled."""
-    rows = np.flatnonzero(matches(labels, "^# ")).tolist()
-    return {row: labels[row].as_py() for row in rows} if len(rows) < len(labels) else {}
+    """Rows that begin with "#" and yet fit the table, unless that is how most are labelled."""
+    rows = np.flatnonzero(matches(labels, "^#( |[a-z_]+$)")).tolist()
+    return {row: labels[row].as_py() for row in rows} if 2 * len(rows) < len(labels) else {}
 
 
 def _is(pattern: str, label: str) -> bool:
