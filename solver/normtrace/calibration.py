@@ -87,7 +87,7 @@ def _refusal(asked: str, goal: np.void, sign: float, row: Row) -> InputError:
             return UnreachableTargetError(f"{cause}: {reachable}, without that end", row)
         cause = f"{asked} holds only in a limit, or over a whole range of λ"
         return NotInvertibleError(f"{cause}: {reachable}, without its ends", row)
-    cause = f"the λ that gives {asked} is beyond float64"
+    cause = f"the solution that gives {asked} is beyond float64's range or precision"
     return PrecisionError(
         f"{cause}: choose a target farther inside the range {low:g} to {high:g}", row
     )

@@ -39,17 +39,15 @@ def dual_objective(
     except ValueError as cause:
         raise InvalidParameterError(f"beta must broadcast with lam and the rows: {cause}") from None
     means = problem.average(partial(_conjugate, generator), lams, betas)
+    means[np.isnan(means)] = np.inf  # one term is past the pole, and another has overflowed to −∞
     values = betas + lams * means.reshape(lams.shape)
     return values if values.ndim else float(values)
 
 
 def _conjugate(generator: Generator, losses: Floats, lam: float, beta: float) -> Floats:
     with np.errstate(over="ignore"):
-        slopes = -(beta + losses) / lam
+        depths, pole = -(beta + losses), generator.pole
         # N can round to just past the pole, where f* may well be finite.
-        blur = 4 * EPS * (np.abs(beta) / lam + abs(generator.pole))
-    if generator.pole < np.inf:
-        slopes = np.where(
-            slopes - blur <= generator.pole, np.minimum(slopes, generator.pole), slopes
-        )
+        is_within = depths <= lam * pole + 4 * EPS * (np.abs(beta) + lam * abs(pole))
+        slopes = np.where(is_within, np.minimum(depths / lam, pole), depths / lam)
     return generator.conjugate(slopes)  # type: ignore[no-any-return]

@@ -64,7 +64,7 @@ def natural_span(problem: Problem) -> tuple[float, float]:
     if farthest and stop < 1.01 * least_lam:
         raise PrecisionError(
             f"P changes only at λ too small for float64 beside losses that span {spread:g}: "
-            "remove the extreme losses, or give a span"
+            "rescale them, remove the extreme losses, or give a span"
         )
     return start, stop
 

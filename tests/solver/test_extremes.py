@@ -60,3 +60,15 @@ def test_the_duality_gap_is_zero_where_n_rounds_to_the_pole(alpha):
     assert_allclose(dual, -points.objective, rtol=1e-9)
     past = points.normalization[0] - 1e-12
     assert nt.dual_objective(BULK, nt.Alpha(alpha), points.lam[0], past) == np.inf
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_dual_is_infinite_past_the_pole_even_where_terms_overflow():
+    assert nt.dual_objective([1e10, 2e10], "neyman", 1e-300, -1e10 - 1) == np.inf
+
+
+def test_a_radius_that_the_last_digit_of_lambda_moves():
+    losses, weights = np.append(np.linspace(0, 1, 99), 1e3), np.append(np.ones(99), 1e-10)
+    upper = nt.risk_bounds(losses, "le_cam", 1e-7, weights=weights).upper
+    p, q = upper.probabilities(), weights / weights.sum()
+    assert ((p - q) ** 2 / (p + q)).sum() == pytest.approx(1e-7, rel=1e-7)

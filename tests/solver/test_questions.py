@@ -46,6 +46,9 @@ def test_a_slice_of_a_batch_keeps_its_axis():
     batch, expected = nt.solve(losses, "kl", 1.0, axis=0), softmax(-losses, axis=0)
     for index in (slice(4), [5, 0], 2):
         assert_allclose(batch[index].probabilities(), expected[:, index], rtol=1e-13)
+    stacked = nt.solve(losses, "kl", [[1], [2], [3]], axis=0)
+    assert_allclose(stacked[0].probabilities(), expected, rtol=1e-13)
+    assert_allclose(stacked[:, 1].probabilities(), stacked.probabilities()[:, :, 1], rtol=1e-13)
 
 
 @pytest.mark.parametrize("alpha", [1, 1.05, 1.25, 1.5, 1.9, 2])

@@ -154,7 +154,8 @@ def aim(point: Record, goal: Record) -> None:
         bracketed = goal.low_solved and goal.high <= goal.low * (1 + 1e-9)
         unseen = 1e-14 if goal.field == DISTANCE else EPS * abs(goal.origin)
         near = miss <= 1e-6 * abs(goal.target) + unseen
-        goal.status = REACHED if close or (bracketed and near) else MISSED
+        is_last_digit = bracketed or abs(move) <= 8 * EPS
+        goal.status = REACHED if close or (near and is_last_digit) else MISSED
         if goal.status == MISSED and goal.saturate and goal.high < 1e-100 * point.spread:
             # No float64 λ uses up the radius, but the bound has long stopped moving.
             point.lam, point.y, point.status = goal.high, np.nan, PENDING

@@ -188,7 +188,10 @@ class Rows(Problem):
         return np.moveaxis(shaped, -1, self.axis) if whole else shaped
 
     def probabilities(self, points: Points, shape: tuple[int, ...]) -> Floats:
-        return self._restore(self._probabilities(points), shape)
+        table = self._probabilities(points)
+        if len(self.values) > 1 and len(points) and shape[-1:] > (1,) and not np.ptp(points["row"]):
+            return table.reshape(*shape, self.size)  # one row, taken out with all its λ
+        return self._restore(table, shape)
 
     def posterior(self, lams: Floats) -> Floats:
         """Only the probabilities, for a λ a row or many λ on one row."""
