@@ -11,12 +11,7 @@ from normtrace.readers import separators
 from normtrace.readers.cells import any_contains, parse_cells
 from normtrace.readers.errors import ReadError, check_size, damaged, quote
 from normtrace.readers.header import find_layout
-from normtrace.readers.records import (
-    LONGEST_LINE,
-    Record,
-    parse_records,
-    tidy_blocks,
-)
+from normtrace.readers.records import LONGEST_LINE, Record, parse_records, tidy_blocks
 from normtrace.readers.spelling import looks_numeric
 from normtrace.readers.summaries import find_comments, find_summaries
 from normtrace.readers.table import Floats, Table

@@ -89,32 +89,35 @@ class JsonTable(Table):
             names = self._arrange_rows(tables[0])
             given = lists.get("columns", [])
             return list(map(str, given)) if len(given) == len(names) and not any(names) else names
-        if not self._name_losses(document):
-            inner = {key: value for key, value in _flattened(document) if _holds_floats(value)}
-            if lists or (self._name_losses(inner) and not _are_row_labels(document)):
+        # A pandas file has a key for each row, so names are judged only where they decide.
+        objects = {key: value for key, value in document.items() if isinstance(value, dict)}
+        numbered = _are_row_labels(document)
+        if objects and (lists or not numbered) and not self._name_losses(document):
+            inner = {key: value for key, value in _flattened(objects) if _holds_floats(value)}
+            if lists or self._name_losses(inner):
                 lists |= inner
         if lists:
             self._columns = list(lists.values())
             return list(lists)
-        if document and all(isinstance(value, dict) for value in document.values()):
+        if document and len(objects) == len(document):
             labels = next(iter(document.values())).keys()
-            numbered = _are_row_labels(document) and not _are_row_labels(labels)
-            named = self._name_losses(labels) and not self._name_losses(document)
-            if numbered or (named and len(document) > 1):
+            if (numbered and not _are_row_labels(labels)) or (
+                len(document) > 1 and not self._name_losses(document) and self._name_losses(labels)
+            ):
                 return self._arrange_rows(list(document.values()))
             check_width(len(document))
             if any(column.keys() != labels for column in document.values()):
                 raise ReadError("the objects in the JSON file do not have the same keys")
             self._columns = [[column[key] for key in labels] for column in document.values()]
             return list(document)
-        if _are_row_labels(document):
+        if numbered:
             self._columns = [list(document.values())]
             return [""]
         return self._arrange_rows([document])
 
     def _name_losses(self, keys: Iterable[str]) -> bool:
         if self._column is None or self._column.strip().isdigit():
-            return any(map(spelling.names_loss, keys))
+            return any(spelling.names_loss(key) for key in keys if not key.isdigit())
         return spelling.fold_name(self._column) in map(spelling.fold_name, keys)
 
 

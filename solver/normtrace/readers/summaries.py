@@ -70,9 +70,10 @@ def _checked_totals(labels: pa.ChunkedArray, numbers: Floats) -> dict[int, str]:
 def _bare_total(labels: pa.ChunkedArray, numbers: Floats, row: int) -> dict[int, str]:
     """The last number, if it is the sum of the others and that can hardly be chance."""
     last, others = numbers[row], numbers[:row]
-    if not np.isfinite(others.sum()):
+    if not np.isfinite(total := others.sum()):
         others = others[np.isfinite(others)]
-    if len(others) < 2 or not _agree(others.sum(), last):
+        total = others.sum()
+    if len(others) < 2 or not _agree(total, last):
         return {}
     unlabelled = labels[row - 1].as_py().strip() and not labels[row].as_py().strip()
     towering = len(others) >= _CONVINCING_TERMS and abs(last) / 2 > abs(others).max()
