@@ -156,10 +156,7 @@ class Curve:
         predicted = points["y"].copy()
         raw_points = problem.solve(points)
         problem.require_solved(points)
-        corrected = problem.generator.terms(
-            points, points["least"][:1, None], 1.0, records.LOG_DENSITY
-        )
-        correction = float(np.abs(corrected[:, 0] - predicted).max())
+        correction = float(np.abs(problem.generator.log_peaks(points) - predicted).max())
         with _totals:
             self.diagnostics = replace(
                 self.diagnostics,

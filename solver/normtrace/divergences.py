@@ -100,6 +100,10 @@ class Generator:
         integrals.sample_terms(points, scratch.block, frozen(values), sign, term, out)
         return out
 
+    def log_peaks(self, points: Points) -> Floats:
+        """log p at each point's least loss. That is y, unless the pivot has moved."""
+        return self.terms(points, points["least"][:, None], 1.0, records.LOG_DENSITY)[:, 0]
+
 
 def _alpha_family(alpha: float, scale: float = 1.0, shift: float = 0.0) -> dict[str, Any]:
     power = alpha - 1

@@ -47,18 +47,18 @@ def natural_span(problem: Problem) -> tuple[float, float]:
     steepest = min(high - margin, 600 / max(1.0, power + 1, -power))
     farthest = spread if problem.generator.empty_cost == math.inf else 0.0
     least_lam = min(max(MIN_LAM, farthest * 1e-280), MAX_LAM)
-    ends = math.log(least_lam) - math.log(spread), math.log(MAX_LAM) - math.log(spread)
+    ends = math.log(least_lam), min(math.log(MAX_LAM), math.log(spread) + 700)
 
     def lam_at(y: float) -> float:
         point["y"] = y
-        left, right = ends[0], min(ends[1], 700.0)
+        left, right = ends
         while right - left > 1e-3:  # at a fixed y, the mass rises with λ
             middle = (left + right) / 2
-            point["lam"] = math.exp(math.log(spread) + middle)
+            point["lam"] = math.exp(middle)
             problem.generator.integrate(points, nodes)
             heavy = point["excess"] > point["masked_weight"]
             left, right = (left, middle) if heavy else (middle, right)
-        return min(max(math.exp(math.log(spread) + right), MIN_LAM), MAX_LAM)
+        return min(max(math.exp(right), MIN_LAM), MAX_LAM)
 
     start, stop = sorted((lam_at(steepest), lam_at(low + margin)))
     if farthest and stop < 1.01 * least_lam:

@@ -4,14 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
     GetPydanticSchema,
     JsonValue,
     ValidationInfo,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
     field_validator,
     model_validator,
 )
@@ -25,12 +24,12 @@ Finite = Annotated[Double, Field(allow_inf_nan=False)]
 Positive = Annotated[Finite, Field(gt=0)]
 
 
-def _as_array(numbers: Any, check: ValidatorFunctionWrapHandler) -> Floats:
-    return np.fromiter(check(numbers), np.float64, len(numbers))
+def _as_array(numbers: list[float]) -> Floats:
+    return np.fromiter(numbers, np.float64, len(numbers))
 
 
 # Failing fast keeps a million wrong items from making a million errors.
-_Numbers = Annotated[list[Double], Field(min_length=1, fail_fast=True), WrapValidator(_as_array)]
+_Numbers = Annotated[list[Double], Field(min_length=1, fail_fast=True), AfterValidator(_as_array)]
 Series = Annotated[Floats, GetPydanticSchema(lambda _, schema_of: schema_of(_Numbers))]
 TopK = Annotated[
     Annotated[Count, Field(ge=1, le=2**53)] | None,

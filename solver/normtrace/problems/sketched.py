@@ -106,8 +106,8 @@ class Sketched(Problem):
         rough, rough_goals = miniature.points(points["lam"]), goals.copy()
         miniature.aim(rough, rough_goals)
         found = np.flatnonzero(rough_goals["status"] == targets.REACHED)
-        peaks = self.generator.terms(rough, np.zeros((1, 1)), 1.0, records.LOG_DENSITY)
-        points["lam"][found], points["y"][found] = rough["lam"][found], peaks[found, 0]
+        points["lam"][found] = rough["lam"][found]
+        points["y"][found] = self.generator.log_peaks(rough)[found]
         return found
 
     def _approach(self, points: Points, goals: Points, going: Ints) -> None:
