@@ -11,7 +11,7 @@ import normtrace as nt
 from benchmarks.curves import LAMS, curve
 from benchmarks.memory import resident
 from benchmarks.timing import Comparison, Reading, duration, race, seconds
-from normtrace.shard import Shard
+from normtrace._data.shard import Shard
 
 SIZE, CHUNK = 10**9, 4_000_000
 

@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 from benchmarks.memory import resident
 from benchmarks.timing import Reading
-from normtrace.identity import dataset_id
+from normtrace._data.identity import dataset_id
 from normtrace_service.client import Client
 from tests.service.harness import BINARY, JSON, Server
 from tests.service.known import draw, kl_normalization

@@ -10,7 +10,7 @@ import numpy as np
 import obstore
 import pytest
 
-from normtrace.identity import dataset_id
+from normtrace._data.identity import dataset_id
 from normtrace_service.client import Client
 from tests.integration.programs import ROOT, program
 from tests.integration.seaweed import Seaweed

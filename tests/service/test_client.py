@@ -6,7 +6,7 @@ import pytest
 from scipy.special import softmax
 
 import normtrace as nt
-from normtrace.identity import dataset_id
+from normtrace._data.identity import dataset_id
 from normtrace_service import errors
 from normtrace_service.client import Client, Row
 from tests.service.harness import free_port, wait_until

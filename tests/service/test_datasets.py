@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 
-from normtrace.identity import dataset_id
+from normtrace._data.identity import dataset_id
 from tests.service.harness import refusal
 from tests.service.known import assert_kl_curve, draw
 

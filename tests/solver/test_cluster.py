@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 import normtrace as nt
-from normtrace.cluster import ClusterStorage
+from normtrace._data.cluster import ClusterStorage
 from tests.solver.reference import CASES, assert_matches, direct, least_of
 
 RNG = np.random.default_rng(13)
@@ -66,7 +66,7 @@ def test_the_reference_cases_in_sorted_chunks():
 
 @pytest.mark.parametrize("generator", ["kl", "chi_squared"])
 def test_every_question(generator, passes, monkeypatch):
-    monkeypatch.setattr("normtrace.cluster._FAN_IN", 2)
+    monkeypatch.setattr("normtrace._data.cluster._FAN_IN", 2)
     lazy = da.from_array(LOSSES, chunks=11_000)
     remote, local = nt.Losses(lazy, WEIGHTS), nt.Losses(LOSSES, WEIGHTS)
     far, near = (nt.calibrate(data, generator, ess_fraction=0.3) for data in (remote, local))

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_max_ulp
 
-from normtrace.kernels import ordering
-from normtrace.kernels.elementary import exp_pair, log_pair
-from normtrace.kernels.records import NONE, WIDTH, frozen
-from normtrace.sketch import merge_sketches, sketch
+from normtrace._arrays import frozen
+from normtrace._kernels import ordering
+from normtrace._kernels.elementary import exp_pair, log_pair
+from normtrace._kernels.records import NONE, WIDTH
+from normtrace._sketch.sketch import merge_sketches, sketch
 
 RNG = np.random.default_rng(8)
 SIZE = 30_000

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import normtrace as nt
-from normtrace import sketch_format
-from normtrace.identity import dataset_id
+from normtrace._data.identity import dataset_id
+from normtrace._sketch import sketch_format
 
 RNG = np.random.default_rng(3)
 VALUES, WEIGHTS = RNG.normal(size=200_000), RNG.random(200_000)
@@ -28,7 +28,7 @@ def test_the_public_names():
 
 
 def test_importing_loads_no_compiler():
-    code = "import sys, normtrace.identity; assert not {'numba', 'scipy'} & set(sys.modules)"
+    code = "import sys, normtrace._data.identity; assert not {'numba', 'scipy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -112,8 +112,8 @@ def test_a_curve_survives_pickling():
 
 @pytest.mark.parametrize("generator", ["hellinger", "chi_squared"])
 def test_a_memory_map_is_read_in_place(tmp_path, generator, monkeypatch):
-    monkeypatch.setattr("normtrace.storage._LARGEST_SHARD", 1 << 16)
-    monkeypatch.setattr("normtrace.threads.CORES", 2)
+    monkeypatch.setattr("normtrace._data.storage._LARGEST_SHARD", 1 << 16)
+    monkeypatch.setattr("normtrace._runtime.threads.CORES", 2)
     values = np.sort(RNG.normal(size=2_000_000).astype(np.float32))
     np.save(tmp_path / "losses.npy", values)
     lams = np.geomspace(0.01, 100, 16)

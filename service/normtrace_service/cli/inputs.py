@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import normtrace as nt
-from normtrace.checks import Sense
+from normtrace._data.checks import Sense
 from normtrace.errors import InvalidParameterError
 from normtrace.readers import read_samples
 

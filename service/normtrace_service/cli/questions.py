@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import normtrace as nt
-from normtrace.checks import Sense
+from normtrace._data.checks import Sense
 from normtrace_service import bodies
 from normtrace_service.cli.arguments import DATA_POINTS, TABLE_POINTS, TARGETS
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normtrace import identity
+from normtrace._data import identity
 from normtrace.errors import (
     InputError,
     InvalidLossesError,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 import normtrace as nt
-from normtrace import checks
+from normtrace._data import checks
 from normtrace.errors import NormtraceError
 from normtrace_service import bodies
 from normtrace_service.bodies import Floats

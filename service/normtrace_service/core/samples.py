@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import normtrace as nt
-from normtrace import checks
+from normtrace._data import checks
 from normtrace.errors import InvalidLossesError
 from normtrace_service.bodies import Floats
 from normtrace_service.core.cache import Dataset

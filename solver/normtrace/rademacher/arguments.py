@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normtrace import checks
+from normtrace._arrays import Floats
+from normtrace._data import checks
 from normtrace.errors import InvalidParameterError, InvalidWeightsError
-from normtrace.kernels.records import Floats
 
 _SHAPES = {2: "(data points, coordinates or models)", 3: "(data points, rows, columns)"}
 

@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normtrace import checks
+from normtrace._arrays import Floats
+from normtrace._data import checks
 from normtrace.errors import InvalidParameterError
-from normtrace.kernels.records import Floats
 from normtrace.rademacher.arguments import as_data, as_prior, as_size
 from normtrace.rademacher.complexity import Complexity
 from normtrace.rademacher.conjugates import (

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normtrace import checks
+from normtrace._data import checks
 from normtrace.errors import InvalidParameterError
 
 

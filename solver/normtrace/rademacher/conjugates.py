@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp, rel_entr, softmax
 
+from normtrace._arrays import Floats
 from normtrace.errors import InvalidParameterError
-from normtrace.kernels.records import Floats
 from normtrace.rademacher.arguments import as_prior
 
 Norm = Callable[[ArrayLike, float], Any]

@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normtrace import checks, divergences
-from normtrace.calibration import reach
-from normtrace.divergences import DivergenceLike
-from normtrace.kernels.records import Floats
-from normtrace.problems import pose
+from normtrace._api.calibration import reach
+from normtrace._arrays import Floats
+from normtrace._data import checks
+from normtrace._generators import divergences
+from normtrace._generators.divergences import DivergenceLike
+from normtrace._solve import pose
 from normtrace.rademacher.arguments import as_data, as_prior, as_size
 from normtrace.rademacher.complexity import Complexity
 from normtrace.rademacher.conjugates import dual_exponent, norm, schatten_norm

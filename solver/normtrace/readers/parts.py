@@ -12,7 +12,7 @@ from typing import Any
 import dask
 
 import normtrace as nt
-from normtrace.checks import Sense
+from normtrace._data.checks import Sense
 from normtrace.readers.columns import choose_columns, label
 from normtrace.readers.errors import ReadError
 from normtrace.readers.parquet import ParquetTable

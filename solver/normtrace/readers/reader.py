@@ -16,7 +16,7 @@ from normtrace.readers.spelling import DECIMALS
 from normtrace.readers.table import Bytes, Table
 
 if TYPE_CHECKING:
-    from normtrace.checks import Sense
+    from normtrace._data.checks import Sense
 
     Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 

@@ -1,0 +1,212 @@
+"""The answer at one λ, or at many."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from normtrace._arrays import Floats
+from normtrace._data import checks
+from normtrace._data.checks import Sense
+from normtrace._data.losses import is_dask
+from normtrace._generators.divergences import Generator
+from normtrace._kernels import records
+from normtrace._kernels.records import FIELDS, Points
+from normtrace._solve import Problem
+from normtrace._solve.sampling_error import standard_errors
+from normtrace.errors import InvalidLossesError, InvalidParameterError, PastPoleError
+
+__all__ = ["FIELDS", "Diagnostics", "Solution"]
+
+Values: TypeAlias = Any  # a Python number for one problem at one λ, and otherwise an array
+_COLUMNS = ("lam", *FIELDS, "standard_error", "saturated")
+_PRINTED = ("lam", "normalization", "risk", "distance", "ess_fraction", "admissible")
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """What it took to trace a curve and to correct points on it."""
+
+    anchor_lam: float
+    anchor_normalization: float  # as bisection found it, on the nodes that the ODE runs on
+    rhs_calls: int
+    largest_correction: float = 0.0  # to the log of the largest density
+    raw_points: int = 0  # finished on the samples, because the sketch could not vouch for them
+
+
+class _Field:
+    def __init__(self, doc: str, signed: bool = False, kind: type = float) -> None:
+        self.__doc__, self._signed, self._kind = doc, signed, kind
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, solution: "Solution | None", owner: type) -> Values:
+        if solution is None:
+            return self
+        values = solution._points[self._name]
+        if self._signed and solution._problem.sign < 0:
+            values = 0.0 - values
+        return (
+            values.astype(self._kind).reshape(solution.shape)
+            if solution.shape
+            else self._kind(values[0])
+        )
+
+
+class Solution:
+    """The regularized posterior P and what is known about it."""
+
+    lam = _Field("The factor λ. It is 0 where the solution is saturated.")
+    normalization = _Field("N(λ), for which the densities integrate to 1.")
+    slope = _Field("N′(λ), from the right at a kink.")
+    risk = _Field("The mean loss under P.", signed=True)
+    tilted_risk = _Field("R(P_N), the term in the ODE N = λN′ − R(P_N).", signed=True)
+    distance = _Field("The divergence of P from Q.")
+    objective = _Field("The optimal value: the risk, penalised by λ·distance.", signed=True)
+    ess_fraction = _Field("The effective sample size, as a fraction of that under Q.")
+    admissible = _Field("Whether every sample has a positive density.", kind=bool)
+    residual = _Field("An estimate of how far the mass is from 1 on the raw samples.")
+    saturated = _Field("Whether P is all on the extreme loss: no larger ball moves it.", kind=bool)
+
+    def __init__(
+        self,
+        problem: Problem,
+        points: Points,
+        shape: tuple[int, ...],
+        diagnostics: Diagnostics | None = None,
+    ) -> None:
+        self._problem, self._points = problem, points
+        self.shape, self.diagnostics = shape, diagnostics
+
+    @property
+    def standard_error(self) -> Values:
+        """Of N, if the samples are draws from Q. NaN where a few, drawn or not, dominate P."""
+        return self._shaped(standard_errors(self._problem, self._points), ())
+
+    @property
+    def divergence(self) -> Generator:
+        return self._problem.generator
+
+    @property
+    def sense(self) -> Sense:
+        return "min" if self._problem.sign > 0 else "max"
+
+    def __getitem__(self, index: Any) -> "Solution":
+        chosen = np.arange(len(self._points)).reshape(self.shape)[index]
+        points = records.take(self._points, np.ravel(chosen))
+        return Solution(self._problem, points, np.shape(chosen), self.diagnostics)
+
+    def _shaped(self, table: Floats, tail: tuple[int, ...]) -> Values:
+        shaped = table.reshape(self.shape + tail)
+        return shaped if shaped.ndim else float(shaped)
+
+    def probabilities(self) -> Any:
+        """P of each sample, along the last axis; in a batch with all its axes, along `axis`."""
+        return self._problem.probabilities(self._points, self.shape)
+
+    def expect(self, values: ArrayLike) -> Values:
+        """The mean under P of a value for each sample, or of each column of such values.
+
+        For a batch, `values` is one row or has the shape of the losses.
+        """
+        if is_dask(values):
+            from normtrace._data.cluster import with_known_length
+
+            array = with_known_length(values)
+        else:
+            array = checks.as_floats(values, "values")
+        size = self._problem.size
+        if not self._problem.shape and (array.ndim not in (1, 2) or len(array) != size):
+            raise InvalidParameterError(
+                f"lengths differ: values have shape {array.shape} for {size} losses; "
+                "give one value, or one row of values, for each loss"
+            )
+        means = self._problem.expect(self._points, array)
+        if np.isnan(means).any():
+            if not is_dask(array):
+                checks.require(array, ~np.isnan(array), "the value", "a number")
+            raise InvalidParameterError("values hold NaN, or both +inf and -inf: they have no mean")
+        return self._shaped(means, means.shape[1:])
+
+    def density(self, losses: ArrayLike) -> Values:
+        """dP/dQ at any losses, also ones outside the sample."""
+        return self._at(losses, records.DENSITY)
+
+    def log_density(self, losses: ArrayLike) -> Values:
+        """The log of `density`, which neither underflows nor overflows."""
+        return self._at(losses, records.LOG_DENSITY)
+
+    def rejection_constant(self, floor: float) -> Values:
+        """The largest density of a model whose loss is at least `floor` (for "max": at most).
+
+        Accept a draw from Q with probability density / this. The floor must hold for every model
+        that Q can give, so the sample's own least loss is not one.
+        """
+        floor = checks.as_number(floor, "floor")
+        sign = self._problem.sign
+        if (above := sign * floor > self._points["least"]).any():
+            point = self._points[above.argmax()]
+            raise InvalidParameterError(
+                f"the floor {floor:g} excludes the sample's own loss {sign * point['least']:g}: "
+                "give a bound that every model's loss respects",
+                self._problem.row_of(point),
+            )
+        return self.density(floor)
+
+    def _at(self, losses: ArrayLike, term: int) -> Values:
+        new, sign = checks.as_losses(losses), self._problem.sign
+        if np.isnan(new).any():
+            index = checks.place(int(np.isnan(new).argmax()), new.shape) or 0
+            raise InvalidLossesError(f"the new loss at index {index} is NaN: remove it")
+        points = records.copy(self._points)
+        table = self.divergence.terms(points, new.reshape(1, -1), sign, term)
+        if not (table < np.inf).all():
+            row, column = np.unravel_index(np.argmin(table < np.inf), table.shape)
+            raise self._infinite_density(points[row], new, int(column))
+        return self._shaped(table, new.shape)
+
+    def _infinite_density(self, point: np.void, new: Floats, column: int) -> PastPoleError:
+        where = f" at index {checks.place(column, new.shape)}" if new.ndim else ""
+        loss = f"at λ = {point['lam']:g}, the loss {new.flat[column]:g}{where}"
+        pole = self.divergence.pole
+        if pole < np.inf:
+            edge = self._problem.sign * -(point["normalization"] + point["lam"] * pole)
+            cause = (
+                f"{loss} is at or past the pole at {edge:.12g}, where the density is infinite. If "
+                "Q can give such a model, P does not exist: add it to the sample, or use a larger λ"
+            )
+        else:
+            cause = f"{loss} has a density too large for float64: use log_density, or a larger λ"
+        return PastPoleError(cause, self._problem.row_of(point))
+
+    def to_dict(self) -> dict[str, Any]:
+        """λ and every field, as Python numbers or lists."""
+        return {name: np.asarray(getattr(self, name)).tolist() for name in _COLUMNS}
+
+    def to_frame(self) -> Any:
+        """A pandas data frame, with a row for each λ or each row of the batch."""
+        import pandas
+
+        return pandas.DataFrame({name: np.ravel(getattr(self, name)) for name in _COLUMNS})
+
+    def __repr__(self) -> str:
+        title = f"Solution for {self.divergence.label}, sense {self.sense!r}"
+        if not self.shape:
+            cells = (f"  {name:<15} {_cell(getattr(self, name), 12)}" for name in _COLUMNS)
+            return "\n".join([title, *cells])
+        columns = [np.ravel(getattr(self, name)) for name in _PRINTED]
+        count = len(self._points)
+        shown = range(count) if count <= 12 else (*range(5), None, *range(count - 5, count))
+        lines = [
+            [_cell(column[i], 7) if i is not None else "…" for column in columns] for i in shown
+        ]
+        table = ("".join(f"{cell:>15}" for cell in line) for line in (_PRINTED, *lines))
+        return "\n".join([f"{title}, shape {self.shape}", *table])
+
+
+def _cell(value: float, digits: int) -> str:
+    if isinstance(value, bool | np.bool_):
+        return str(value)
+    return "withheld" if np.isnan(value) else f"{value:.{digits}g}"

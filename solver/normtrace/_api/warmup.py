@@ -1,0 +1,19 @@
+"""Compiling ahead of the first question."""
+
+import numpy as np
+
+from normtrace._api.calibration import calibrate
+from normtrace._api.curve import trace
+from normtrace._api.pointwise import posterior
+from normtrace._data.losses import Losses
+
+
+def warm_up() -> None:
+    """Compiles the built-in generators' kernels, or loads them from the cache on disk."""
+    losses = np.linspace(0.0, 1.0, 1000)
+    curve = trace(losses, "chi_squared")
+    curve.at(curve.grid(32))
+    calibrate(losses[:4], "kl", distance=0.1)
+    calibrate(Losses(losses), "chi_squared", distance=1.0)
+    for name in ("kl", "hellinger"):  # by the entmax kernel, and by search
+        posterior(losses[:4], name, 1.0)

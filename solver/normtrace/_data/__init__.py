@@ -1,0 +1,1 @@
+"""Samples: their checks, statistics, shards, storage and identity."""

@@ -1,0 +1,1 @@
+"""The quadrature that stands for a sample, and its stored form."""
