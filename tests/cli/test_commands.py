@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 
 import normtrace as nt
-from normtrace import readers
 from normtrace_service.cli import progress
 from tests.service.harness import Server, free_port
 
@@ -87,7 +86,7 @@ def test_dropped_rows_are_counted_aloud(normtrace):
     Path("gaps.csv").write_text("a,x\na,1\nb,\nc,2\n")
     assert "--drop-missing" in normtrace.error("trace gaps.csv")
     status, _, err = normtrace.run("trace gaps.csv --drop-missing -f json")
-    assert (status, err) == (0, "normtrace: rows left out by --drop-missing: 1\n")
+    assert (status, err) == (0, "normtrace: rows left out by --drop-missing: 1 (line 3)\n")
 
 
 @pytest.mark.parametrize(
@@ -101,7 +100,7 @@ def test_plot(normtrace, line):
 def test_probabilities_have_a_column_for_each_solution(normtrace):
     normtrace.output("trace in.csv --lambdas 1 2 --probabilities p.csv")
     written = pd.read_csv("p.csv", engine="pyarrow")
-    assert written.columns.tolist() == ["loss", "kl lam=1.0", "kl lam=2.0"]
+    assert written.columns.tolist() == ["loss", "kl lam=1.0", "kl lam=2.0", "line"]
     assert written.loss.tolist() == LOSSES.tolist()
     gibbs = np.exp(-LOSSES / 2)
     np.testing.assert_allclose(written["kl lam=2.0"], gibbs / gibbs.sum(), rtol=1e-12)
@@ -126,7 +125,7 @@ def test_a_float32_map_gives_the_id_of_its_float64(normtrace):
         ("trace in.csv --num 0", "whole number"),
         ("trace in.csv --num 3 --lambdas 1", "--num goes with --range"),
         ("trace in.csv --column cost", "set --column to one of 1, 'loss'"),
-        ("trace in.csv --input-format xls", ", ".join(readers.FORMATS)),
+        ("trace in.csv --input-format xls", "npz"),
         ("trace in.csv --plot out.doc", ".png"),
         ("trace in.csv --plot absent/out.png", "not a folder"),
         ("trace in.csv --probabilities p.csv", "--lambdas"),

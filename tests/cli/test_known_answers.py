@@ -19,7 +19,7 @@ def ask(normtrace):
         save(losses, weights)
         weighted = "" if weights is None else "--weight-column q"
         body = normtrace.json(f"{question} {weighted} --probabilities p.csv in.csv")
-        return body, pd.read_csv("p.csv").iloc[:, -1].tolist()
+        return body, pd.read_csv("p.csv").iloc[:, -2].tolist()
 
     return ask
 

@@ -71,7 +71,7 @@ def test_a_gap_is_named_with_its_file(normtrace, cluster):
     broken.loc[12_345, "loss"] = None
     broken.to_parquet("data/c.parquet", row_group_size=3000)
     line = f"trace data -c loss --scheduler {cluster.scheduler_address}"
-    assert "c.parquet: index 12345, column 'loss'" in normtrace.error(line)
+    assert "c.parquet: row 12346 (index 12345), column 'loss'" in normtrace.error(line)
     assert "29,999 losses" in normtrace.output(f"{line} --drop-missing")
 
 

@@ -9,9 +9,11 @@ import random
 import subprocess
 import sys
 import tracemalloc
+from datetime import date
 from decimal import Decimal
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,7 +21,7 @@ import pytest
 
 import normtrace as nt
 from normtrace import readers
-from normtrace.readers import read_samples
+from normtrace.readers import formats, read_samples
 
 LOSSES = np.array([0.5, -1.25, 3.0, 1024.125])
 FRAME = pd.DataFrame({"name": list("abcd"), "loss": LOSSES}, index=[7, 2, 9, 4])
@@ -38,6 +40,25 @@ def npy(array):
 def with_type(description):
     header = f"{{'descr': {description}, 'fortran_order': False, 'shape': (1,)}}\n".encode()
     return b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header + bytes(8)
+
+
+def npz(**arrays):
+    return saved(lambda file: np.savez_compressed(file, **arrays))
+
+
+def xlsx(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return saved(book.save)
+
+
+def far_corner():
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    return saved(book.save)
 
 
 def parquet(table, **options):
@@ -61,6 +82,17 @@ FILES = [
     ("npy", npy(LOSSES[None, :])),
     ("npy", npy(FRAME.to_records(column_dtypes={"name": "U1"}))),
     ("npy", npy(np.array([(x,) for x in LOSSES], [("speed [m/s]", "f8")]))),
+    ("npz", npz(x=LOSSES)),
+    ("npz", npz(step=np.arange(4), x=LOSSES[:, None], seed=7)),
+    ("xlsx", saved(lambda file: FRAME.to_excel(file, startrow=2, startcol=1, engine="openpyxl"))),
+    ("xlsx", xlsx(a=[["A title"], [], ["date", "x"], *[[date(2024, 1, 2), x] for x in LOSSES]])),
+    ("csv", gzip.compress(FRAME.to_csv().encode())),
+    ("f64", gzip.compress(LOSSES.tobytes())),
+    ("list", b"0.5, -1.25,\n3, 1024.125"),
+    ("list", str(LOSSES).encode()),
+    ("parquet", parquet({"m": [{"x": x, "tag": "a"} for x in LOSSES]})),
+    ("arrow", arrow({"m": [{"x": x, "tag": "a"} for x in LOSSES]})),
+    ("parquet", parquet({"x": [str(x) for x in LOSSES]})),
     ("csv", FRAME.to_csv().encode()),
     ("tsv", FRAME.to_csv(sep="\t").encode()),
     ("txt", saved(lambda file: np.savetxt(file, LOSSES))),
@@ -89,11 +121,11 @@ each_file = pytest.mark.parametrize(("format", "content"), FILES, ids=[f for f, 
 def test_same_numbers_from_every_source(format, content, tmp_path):
     path = tmp_path / f"losses.{format}"
     path.write_bytes(content)
-    told = format if format in ("f64", "f32") else None
+    told = format if format in ("f64", "f32", "list") else None
     for samples in (
         read_samples(content, format, max_bytes=10**6),
         read_samples(io.BytesIO(content), told),
-        read_samples(path),
+        read_samples(path, "list" if format == "list" else None),
     ):
         assert samples.values.tobytes() == LOSSES.tobytes()
 
@@ -155,7 +187,6 @@ def test_weights(content, options):
         npy([0, np.nan, 1]),
         b"[0, NaN, 1]",
         b"[0, null, 1]",
-        b"[0, true, 1]",
         b'[{"x": 0}, {}, {"x": 1}]',
         parquet({"x": [0, None, 1]}),
         arrow({"x": [0, np.nan, 1]}),
@@ -188,20 +219,20 @@ def test_json_and_decimals_are_correctly_rounded():
         (b'{"train": {"err": [0.5, 0.7]}, "seeds": [4, 2]}', None, "'seeds', 'train.err'"),
         (b'{"runs": [{"x": 0.5}, {"x": 0.7}], "seeds": [4, 2]}', None, "'runs', 'seeds'"),
         (b'{"lr": 0.001, "batch": 32, "accuracy": 0.9}', None, "3 columns of numbers"),
-        (b"[1.134 0.8762]", None, "one number on each line"),
+        (b"[1.134 0.8762]", None, "`format` to list"),
         (npy(LOSSES), "f64", "is npy, not f64"),
         (b"0.5\n1.5\n2.5\n3.5\n", "f64", "is text"),
         (b"\0" * 9, "f64", "9 bytes"),
-        (np.random.default_rng(0).normal(size=500).tobytes(), None, "set the format to f64"),
-        (gzip.compress(b"1\n2\n"), None, "gzip"),
-        (b"PK\x03\x04....", "csv", "save the sheet as CSV"),
+        (np.random.default_rng(0).normal(size=500).tobytes(), None, "`format` to f64"),
+        (gzip.compress(b"1\n2\n")[:-4], None, "gzip"),
+        (b"PK\x03\x04....", "csv", "not a readable zip"),
         (b"[1, 2,]", None, "line 1 column 7"),
         (b"[1, [2]]", None, "index 1"),
         (b"[1, 1" + b"0" * 400 + b"]", None, "too large"),
         (b"[" * 10_000, "json", "recursion"),
-        (b'{"losses": [1, 2], "weights": [1]}', None, "2 losses but 1 weights"),
-        (parquet({"x": ["a"]}), None, "holds 'string'"),
-        (b"1\n2\n", "xlsx", "not a format"),
+        (b'{"losses": [1, 2], "weights": [1]}', None, "2 values, but 'weights' has 1"),
+        (parquet({"x": [[1.0]]}), None, "holds 'list"),
+        (b"1\n2\n", "xls", "`format` is one of"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -224,6 +255,10 @@ ZEROS = {"x": np.zeros(2_000_000)}
         lambda: arrow({"x": pa.nulls(10**7)}),
         lambda: arrow({"x": [1.0], "text": ["a" * 10**7]}, compression="zstd"),
         lambda: npy(np.zeros(500_000, np.int8)),
+        lambda: gzip.compress(b"0.5" + b" " * 10**7),
+        lambda: npz(x=np.zeros(10**6)),
+        lambda: xlsx(a=[["a" * 30_000, 1]] * 50),
+        far_corner,
         lambda: b"0\n" * 400_000,
         lambda: b"[" + b"0," * 400_000 + b"0]",
     ],
@@ -242,7 +277,7 @@ def test_a_small_file_that_expands_is_refused_before_it_does(make):
 
 
 @pytest.mark.parametrize("format", ["f64", "npy"])
-def test_float64_is_not_copied(format, tmp_path):
+def test_float64_is_not_copied(format, tmp_path, monkeypatch):
     losses = np.ones(10**6)
     content = bytearray(losses.tobytes() if format == "f64" else npy(losses))
     tracemalloc.start()
@@ -253,6 +288,7 @@ def test_float64_is_not_copied(format, tmp_path):
     assert peak < losses.nbytes / 10
 
     (path := tmp_path / f"x.{format}").write_bytes(content)
+    monkeypatch.setattr(formats, "_LARGEST_UNMAPPED", 10**6)
     mapped = read_samples(path).values
     assert isinstance(mapped, np.memmap)
     assert not mapped.flags.writeable

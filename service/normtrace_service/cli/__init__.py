@@ -9,10 +9,10 @@ import sys
 from collections.abc import Sequence
 
 from normtrace.errors import NormtraceError
-from normtrace_service.cli.arguments import build_parser
+from normtrace_service.cli.arguments import READING_FLAGS, build_parser
 
 _EXTRAS = {"dask": "dask", "distributed": "dask", "matplotlib": "plot"}
-_LIBRARY_OPTION = re.compile("`(column|weight_column|drop_missing|decimal|format)`")
+_LIBRARY_OPTION = re.compile(r"`(\w+)`")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -62,7 +62,7 @@ def _tune_for_a_short_life() -> None:
 
 
 def _as_flag(option: re.Match[str]) -> str:
-    return "--input-format" if option[1] == "format" else "--" + option[1].replace("_", "-")
+    return READING_FLAGS.get(option[1], option[0])
 
 
 def _fail(message: str) -> int:

@@ -3,7 +3,10 @@
 import argparse
 import math
 import re
+from dataclasses import fields
 from typing import Any, NoReturn
+
+from normtrace.readers.options import ReadOptions
 
 TARGETS = {
     "distance": "the divergence of P from the reference",
@@ -11,6 +14,10 @@ TARGETS = {
     "risk": "the mean loss under P",
     "normalization": "N, where it is monotone in λ",
 }
+READING_FLAGS = {
+    option.name: "--" + option.name.replace("_", "-") for option in fields(ReadOptions)
+}
+READING_FLAGS["format"] = "--input-format"
 TABLE_POINTS = 16
 DATA_POINTS = 256
 MAX_POINTS = 1_000_000
@@ -28,6 +35,7 @@ examples:
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+        self.register("action", None, _StoreOnce)
         # Before Python 3.13, argparse takes -1e-3 for an option.
         self._negative_number_matcher = re.compile(r"-\.?\d")
 
@@ -62,7 +70,9 @@ def _trace(parser: argparse.ArgumentParser) -> None:
     choice.add_argument(
         "--range", nargs=2, type=_positive, metavar=("START", "STOP"), help="evenly in log λ"
     )
-    choice.add_argument("--lambdas", "--lam", nargs="+", type=_positive, metavar="λ", help="these")
+    choice.add_argument(
+        "--lambdas", "--lam", action="extend", nargs="+", type=_positive, metavar="λ", help="these"
+    )
     group.add_argument(
         "--num",
         type=_count,
@@ -130,21 +140,26 @@ def _input(parser: argparse.ArgumentParser) -> None:
         "files",
         nargs="*",
         metavar="FILE",
-        help="CSV, TSV, text, JSON, .npy, Parquet or Arrow; a folder or glob of Parquet files; "
-        "or - for standard input (the default)",
+        help="CSV, text, JSON, .xlsx, .npy, .npz, Parquet or Arrow, perhaps gzipped; a folder or "
+        "glob of Parquet files; or - for standard input (the default)",
     )
-    group.add_argument(
-        "-c", "--column", metavar="C", help="the losses: a name, or a position from 1"
-    )
-    group.add_argument("-w", "--weight-column", metavar="C", help="the reference weights")
-    group.add_argument("--negate", action="store_true", help="the numbers are returns or rewards")
-    group.add_argument(
-        "--drop-missing", action="store_true", help="leave out rows with a blank or a word"
-    )
-    group.add_argument("--decimal", choices=("point", "comma"), help="settles how to read 1,234")
-    group.add_argument(
-        "--input-format", metavar="F", help="f64 or f32 for raw floats; others are recognised"
-    )
+    columns = group.add_mutually_exclusive_group()
+    for option in fields(ReadOptions):
+        flag, meaning = READING_FLAGS[option.name], option.metadata["help"]
+        meaning = meaning[0].lower() + meaning[1:-1]
+        if option.name == "column":
+            meaning += "; repeat it for several"
+            columns.add_argument("-c", flag, action="append", metavar="C", help=meaning)
+            columns.add_argument(
+                "--all-columns", action="store_true", help="every column of numbers"
+            )
+        elif option.type is bool:
+            group.add_argument(flag, action="store_true", help=meaning)
+        else:
+            choices = ("true", "false") if option.name == "header" else option.metadata["choices"]
+            flags = ("-w", flag) if option.name == "weight_column" else (flag,)
+            metavar = None if choices else option.name.split("_")[-1].upper()
+            group.add_argument(*flags, choices=choices or None, metavar=metavar, help=meaning)
     group.add_argument(
         "--scheduler", metavar="ADDRESS", help="read and solve Parquet files on this Dask cluster"
     )
@@ -163,6 +178,17 @@ def _output(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--probabilities", metavar="OUT.csv", help="also write each sample's probability"
     )
+
+
+class _StoreOnce(argparse.Action):
+    """By default, argparse lets the last of a repeated option win without a word."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, given: Any, value: Any, flag: str | None = None
+    ) -> None:
+        if vars(given).setdefault(f"_first_{self.dest}", value) != value:
+            parser.error(f"{flag} is given twice, with different values")
+        setattr(given, self.dest, value)
 
 
 class _Version(argparse.Action):

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 from importlib import import_module
 from pathlib import Path
 
 import normtrace as nt
-from normtrace.errors import InvalidParameterError
+from normtrace.errors import InvalidParameterError, NormtraceError
 from normtrace_service.cli import exports, inputs, printing
 from normtrace_service.cli.progress import Progress
-from normtrace_service.cli.questions import QUESTIONS, common_span
+from normtrace_service.cli.questions import QUESTIONS, Answer, common_span
 
 
 def run(arguments: Namespace) -> None:
@@ -19,32 +18,42 @@ def run(arguments: Namespace) -> None:
     outputs = [Path(path) for path in (arguments.plot, arguments.probabilities) if path]
     _check_options(outputs, arguments)
 
-    with Progress(2 + len(names) + len(outputs)) as progress, inputs.connected(arguments.scheduler):
+    with Progress(3 + len(outputs)) as progress, inputs.connected(arguments.scheduler):
         progress.begin("Starting")
         generators = _generators(names, arguments.alpha)
         if arguments.plot:
             import_module("normtrace.plotting")  # a missing extra is reported before the work
         progress.begin("Reading")
-        data = inputs.load(arguments)
-        if arguments.command == "trace" and len(names) > 1 and not arguments.lambdas:
-            problems = [(generator, arguments.sense) for generator in generators]
-            arguments.range = arguments.range or common_span(data.losses, problems)
-
-        answers = []
-        for generator in generators:
-            progress.begin(f"Solving {generator.label}")
-            answers.append(QUESTIONS[arguments.command](data.losses, generator, arguments))
+        columns = inputs.load(arguments)
+        if arguments.plot and len(columns) > 1:
+            raise InvalidParameterError("--plot draws one column: give one --column")
+        progress.begin("Solving")
+        results = [(data, _answer(data, generators, arguments, len(columns))) for data in columns]
         if arguments.plot:
             progress.begin("Drawing")
-            exports.draw(data, answers, Path(arguments.plot))
+            exports.draw(*results[0], Path(arguments.plot))
         if arguments.probabilities:
             progress.begin("Writing probabilities")
-            exports.write_probabilities(data.losses, answers, Path(arguments.probabilities))
-        text = printing.FORMATS[arguments.format](data, answers)
+            exports.write_probabilities(results, Path(arguments.probabilities))
+        text = printing.FORMATS[arguments.format](results)
 
-    if data.dropped:
-        print(f"normtrace: rows left out by --drop-missing: {data.dropped:,}", file=sys.stderr)
+    inputs.report_dropped(columns[0].origins)
     print(text)
+
+
+def _answer(
+    data: inputs.Input, generators: list[nt.Generator], arguments: Namespace, columns: int
+) -> list[Answer]:
+    try:
+        if arguments.command == "trace" and len(generators) > 1 and not arguments.lambdas:
+            problems = [(generator, arguments.sense) for generator in generators]
+            span = arguments.range or common_span(data.losses, problems)
+            arguments = Namespace(**vars(arguments) | {"range": span})
+        return [QUESTIONS[arguments.command](data.losses, each, arguments) for each in generators]
+    except NormtraceError as error:
+        if columns == 1:
+            raise
+        raise type(error)(f"{data.name}: {error.cause}") from error
 
 
 def _default_divergence(arguments: Namespace) -> str:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import normtrace as nt
-from normtrace_service.cli.inputs import Input
-from normtrace_service.cli.questions import Answer, common_span
+from normtrace._arrays import Ints
+from normtrace_service.cli.inputs import Input, Origin
+from normtrace_service.cli.printing import as_cell
+from normtrace_service.cli.questions import Answer, Results, common_span
 
 _BLOCK_CELLS = 2**22
 
@@ -34,28 +38,47 @@ def draw(data: Input, answers: list[Answer], path: Path) -> None:
     )
 
 
-def write_probabilities(losses: nt.Losses, answers: list[Answer], path: Path) -> None:
-    """A row for each sample: its loss, then its probability under each solution."""
+def write_probabilities(results: Results, path: Path) -> None:
+    """A row for each sample: its loss, its probability under each solution, and its line."""
     import pyarrow as pa
     from pyarrow import csv
 
-    names, columns = ["loss"], [losses.values]
+    names, columns = [], []
+    for data, answers in results:
+        prefix = f"{as_cell(str(data.column))} " if len(results) > 1 else ""
+        for name, column in _columns(data.losses, answers):
+            names.append(prefix + name)
+            columns.append(column)
+    origins = results[0][0].origins
+    place = [(origins[0].unit, pa.int64())] + [("file", pa.string())] * bool(origins[0].file)
+    schema = pa.schema([(name, pa.float64()) for name in names] + place)
+
+    start = 0
+    with path.open("wb") as file, csv.CSVWriter(file, schema) as writer:
+        for source, lines in _blocks(origins, max(1, _BLOCK_CELLS // len(names))):
+            # Stacked first, so that a block on a cluster is computed once for all its columns.
+            block = np.stack([column[start : start + len(lines)] for column in columns])
+            files = [pa.repeat(as_cell(source), len(lines))] if source else []
+            writer.write(pa.record_batch([*np.asarray(block, float), lines, *files], schema=schema))
+            start += len(lines)
+
+
+def _columns(losses: nt.Losses, answers: list[Answer]) -> Iterator[tuple[str, Any]]:
+    yield "loss", losses.values
     for answer in answers:
         for bound, solution in answer.solutions.items():
             label = solution.divergence.label.replace(" ", "")
-            lambdas = solution.lam.tolist() if solution.shape else None
-            names += (
-                [f"{label} lam={lam!r}" for lam in lambdas]
-                if lambdas
-                else [f"{label} {bound}".strip()]
-            )
-            probabilities = solution.probabilities()
-            columns += list(probabilities) if lambdas else [probabilities]
+            if solution.shape:
+                names = [f"{label} lam={lam!r}" for lam in solution.lam.tolist()]
+                yield from zip(names, solution.probabilities(), strict=True)
+            else:
+                yield f"{label} {bound}".strip(), solution.probabilities()
 
-    schema = pa.schema([(name, pa.float64()) for name in names])
-    step = max(1, _BLOCK_CELLS // len(names))
-    with path.open("wb") as file, csv.CSVWriter(file, schema) as writer:
-        for start in range(0, len(losses), step):
-            # Stacked first, so that a block on a cluster is computed once for all its columns.
-            block = np.asarray(np.stack([c[start : start + step] for c in columns]), np.float64)
-            writer.write(pa.record_batch(list(block), schema=schema))
+
+def _blocks(origins: list[Origin], size: int) -> Iterator[tuple[str | None, Ints]]:
+    """The samples' lines, a bounded number at a time, each block with its file."""
+    for file, _, lines, dropped in origins:
+        for start in range(0, len(lines), size):
+            part = lines[start : start + size]
+            block = np.arange(part.start, part.stop) if isinstance(part, range) else part
+            yield file, block[~np.isin(block, dropped)]

@@ -8,13 +8,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 
 import normtrace as nt
+from normtrace._arrays import Ints
 from normtrace._data.checks import Sense
 from normtrace.errors import InvalidParameterError
-from normtrace.readers import read_samples
+from normtrace.readers import Columns, read_columns
+from normtrace.readers.samples import spell_lines
+from normtrace_service.cli.arguments import READING_FLAGS
 
 _CONNECT_SECONDS = 10
+_LISTED_RANGES = 20
+
+
+class Origin(NamedTuple):
+    """Where a run of samples came from: those of the `lines` that were not `dropped`."""
+
+    file: str | None
+    """Given only if there are several."""
+    unit: str
+    lines: Ints | range
+    dropped: Ints
 
 
 @dataclass(frozen=True)
@@ -22,40 +39,90 @@ class Input:
     losses: nt.Losses
     name: str
     """The file and the column, as a heading."""
-    dropped: int = 0
+    column: str | None
+    origins: list[Origin]
 
 
-def load(arguments: Namespace) -> Input:
+def load(arguments: Namespace) -> list[Input]:
+    """One input for each column."""
     files: list[str] = arguments.files or ["-"]
-    options = {
-        "column": arguments.column,
-        "weight_column": arguments.weight_column,
-        "negate": arguments.negate,
-        "drop_missing": arguments.drop_missing,
-    }
     sense: Sense = getattr(arguments, "sense", "min")
     if arguments.scheduler or len(files) > 1 or _stands_for_many(Path(files[0])):
-        if "-" in files:
-            raise InvalidParameterError("--scheduler and several files need Parquet files by name")
-        from normtrace.readers.parts import read_parts
+        return [_load_parts(files, arguments, sense)]
+    table = read_table(arguments, keep_mapped=True)
+    origins = [Origin(None, table.unit, table.lines, table.dropped_lines)]
+    name = "standard input" if files == ["-"] else files[0]
+    return [
+        Input(
+            samples.losses(sense=sense),
+            _heading(name, samples.column, samples.weight_column, arguments),
+            samples.column,
+            origins,
+        )
+        for samples in table.samples()
+    ]
 
-        name = files[0] + (f" and {len(files) - 1} more" if len(files) > 1 else "")
-        return Input(read_parts(files, sense=sense, **options), _printable(name))
 
+def read_table(arguments: Namespace, **extra: Any) -> Columns:
+    """The columns of the one file that was given. `extra` goes to `read_columns`."""
+    if len(arguments.files) > 1:
+        raise InvalidParameterError("give one file: this command does not join several")
     if not arguments.files and sys.stdin.isatty():
         raise InvalidParameterError("give a file of losses, or pipe them in (see --help)")
-    samples = read_samples(
-        sys.stdin.buffer if files == ["-"] else files[0],
-        arguments.input_format,
-        decimal=arguments.decimal,
-        keep_mapped=True,
-        **options,
-    )
-    name = "standard input" if files == ["-"] else files[0]
-    name += f", column {samples.column}" if samples.column else ""
+    source = sys.stdin.buffer if arguments.files in ([], ["-"]) else arguments.files[0]
+    extra.setdefault("columns", None if arguments.all_columns else arguments.column or [None])
+    return read_columns(source, **_reading_options(arguments), **extra)
+
+
+def report_dropped(origins: list[Origin]) -> None:
+    """On standard error, so that it is seen whatever becomes of the answer."""
+    places = []
+    for file, unit, _, dropped in origins:
+        ranges = spell_lines(dropped).split(",")
+        shown = ",".join(ranges[:_LISTED_RANGES]) + ",…" * (len(ranges) > _LISTED_RANGES)
+        if len(dropped):
+            places.append(f"{unit}{'s' * (len(dropped) > 1)} {shown}" + f" of {file}" * bool(file))
+    if places:
+        count = sum(len(origin.dropped) for origin in origins)
+        where = printable("; ".join(places[:_LISTED_RANGES]))
+        print(f"normtrace: rows left out by --drop-missing: {count:,} ({where})", file=sys.stderr)
+
+
+def _load_parts(files: list[str], arguments: Namespace, sense: Sense) -> Input:
+    if "-" in files:
+        raise InvalidParameterError("--scheduler and several files need Parquet files by name")
+    column, *others = arguments.column or [None]
+    if others or arguments.all_columns:
+        raise InvalidParameterError("several Parquet files are read one --column at a time")
+    import dask
+
+    from normtrace.readers.parts import find_parts, join_parts
+
+    parts = find_parts(files, column=column, **_reading_options(arguments))
+    losses = join_parts(parts, sense)
+    dropped = [np.empty(0, np.int64)] * len(parts)
+    if len(losses) < sum(len(part.rows) for part in parts):
+        (dropped,) = dask.compute([dask.delayed(part.dropped_rows)() for part in parts])
+    origins = [Origin(str(p.path), "row", p.rows, d) for p, d in zip(parts, dropped, strict=True)]
+    name = files[0] + (f" and {len(files) - 1} more" if len(files) > 1 else "")
+    used = parts[0].options
+    heading = _heading(name, used.column, used.weight_column, arguments)
+    return Input(losses, heading, used.column, origins)
+
+
+def _reading_options(arguments: Namespace) -> dict[str, Any]:
+    options = {
+        name: getattr(arguments, flag[2:].replace("-", "_"))
+        for name, flag in READING_FLAGS.items()
+        if name != "column"
+    }
+    return options | {"header": {"true": True, "false": False}.get(arguments.header)}
+
+
+def _heading(name: str, column: str | None, weights: str | None, arguments: Namespace) -> str:
+    name += f", column {column}" if column else ""
     name += ", negated" if arguments.negate else ""
-    losses = nt.Losses(samples.values, samples.weights, copy=False, sense=sense)
-    return Input(losses, _printable(name), samples.dropped)
+    return printable(name + (f", weights from {weights}" if weights else ""))
 
 
 @contextmanager
@@ -78,6 +145,6 @@ def _stands_for_many(path: Path) -> bool:
     return path.is_dir() or (not path.exists() and any(mark in str(path) for mark in "*?["))
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     """A name from a file must not reach the terminal as an escape sequence."""
     return "".join(letter if letter.isprintable() else "?" for letter in name)

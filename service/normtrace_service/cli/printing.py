@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from normtrace_service import bodies
-from normtrace_service.cli.inputs import Input
-from normtrace_service.cli.questions import Answer
+from normtrace_service.cli.inputs import Input, printable
+from normtrace_service.cli.questions import Answer, Results
 
 _HEADINGS = {
     "bound": "",
@@ -20,7 +23,11 @@ _HEADINGS = {
 }
 
 
-def as_table(data: Input, answers: list[Answer]) -> str:
+def as_table(results: Results) -> str:
+    return "\n\n".join(_table(data, answers) for data, answers in results)
+
+
+def _table(data: Input, answers: list[Answer]) -> str:
     summary = data.losses.summary
     lines = [
         f"{data.name}: {summary.size:,} {'weighted ' * summary.weighted}losses "
@@ -40,14 +47,30 @@ def as_table(data: Input, answers: list[Answer]) -> str:
     return "\n".join(lines)
 
 
-def as_csv(data: Input, answers: list[Answer]) -> str:
-    rows = [row for answer in answers for row in _rows(answer)]
-    return "\n".join([",".join(rows[0]), *(",".join(map(_exact, row.values())) for row in rows)])
+def as_csv(results: Results) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    for data, answers in results:
+        named = {"column": as_cell(str(data.column))} if len(results) > 1 else {}
+        for row in (row for answer in answers for row in _rows(answer)):
+            if not text.tell():
+                writer.writerow([*named, *row])
+            writer.writerow([*named.values(), *map(_exact, row.values())])
+    return text.getvalue().removesuffix("\n")
 
 
-def as_json(data: Input, answers: list[Answer]) -> str:
-    """One line for each divergence."""
-    return "\n".join(bodies.encode(answer.body(data.losses.id)).decode() for answer in answers)
+def as_json(results: Results) -> str:
+    """One line for each column and divergence."""
+    lines = []
+    for data, answers in results:
+        named = {"column": data.column} if len(results) > 1 else {}
+        lines += [bodies.encode(named | answer.body(data.losses.id)) for answer in answers]
+    return b"\n".join(lines).decode()
+
+
+def as_cell(name: str) -> str:
+    """A name from a file, such that no spreadsheet takes any of it for a formula."""
+    return re.sub(r"(^|[;\t])(?=\s*[=+@-])", r"\1'", printable(name))
 
 
 FORMATS = {"table": as_table, "csv": as_csv, "json": as_json}

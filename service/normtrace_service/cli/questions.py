@@ -12,6 +12,7 @@ import normtrace as nt
 from normtrace._data.checks import Sense
 from normtrace_service import bodies
 from normtrace_service.cli.arguments import DATA_POINTS, TABLE_POINTS, TARGETS
+from normtrace_service.cli.inputs import Input
 
 Span = tuple[float, float]
 
@@ -24,6 +25,10 @@ class Answer:
     body: Callable[[str], bodies.Body]
     """The matching route's reply, given the dataset's id, which is costly and so made on demand."""
     curve: nt.Curve | None = None
+
+
+Results = list[tuple[Input, list[Answer]]]
+"""For each column, an answer for each divergence."""
 
 
 def common_span(losses: nt.Losses, problems: list[tuple[nt.Generator, Sense]]) -> Span:

@@ -1,35 +1,10 @@
-"""The one reader: a file's bytes in, losses and weights out.
+"""The one reader: a file's bytes in, losses and weights out. docs/files.md states its rules.
 
-`formats` tells what a file is. One module for each family of formats opens it as a `table.Table`,
-`columns` picks the columns, and `samples` takes the numbers from them. Text has the most steps:
-`separators`, then `header`, then `delimited`, then `cells`.
+`formats` opens a file as a `table.Table`, `columns` picks among its columns, and `reader` takes
+their numbers. Text has the most steps: `layout` finds the table, `delimited` splits it, and `cells`
+converts it. Names are imported on first use, so that a command's help can list the options at once.
 """
 
-from normtrace.readers.errors import (
-    AmbiguousColumnError,
-    AmbiguousNumberError,
-    ColumnError,
-    FileTooLargeError,
-    InvalidCellError,
-    ReadError,
-    UnknownColumnError,
-)
-from normtrace.readers.formats import FORMATS
-from normtrace.readers.reader import read, read_samples
-from normtrace.readers.samples import Samples
-from normtrace.readers.spelling import DECIMALS
+import lazy_loader
 
-__all__ = [
-    "DECIMALS",
-    "FORMATS",
-    "AmbiguousColumnError",
-    "AmbiguousNumberError",
-    "ColumnError",
-    "FileTooLargeError",
-    "InvalidCellError",
-    "ReadError",
-    "Samples",
-    "UnknownColumnError",
-    "read",
-    "read_samples",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

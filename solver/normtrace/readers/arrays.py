@@ -1,37 +1,63 @@
-"""Raw floats and NumPy's .npy, as views of the file's own bytes."""
+"""Raw floats and NumPy's .npy and .npz, as views of the file's own bytes."""
+
+from __future__ import annotations
 
 import ast
-import io
 import math
 import re
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from operator import index
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.lib import format as npy
+from numpy.lib.format import descr_to_dtype
 from numpy.typing import NDArray
 
-from normtrace.readers.errors import ReadError, check_size, damaged
-from normtrace.readers.table import Bytes, Floats, Table, check_width
+from normtrace._arrays import Floats
+from normtrace.readers.archives import Bytes, choose_sheet, open_zip
+from normtrace.readers.errors import ReadError, check_size, reporting_damage
+from normtrace.readers.options import ReadOptions
+from normtrace.readers.table import LABEL_COLUMNS, Table, check_width
 
-_NUMERIC_KINDS = "fiub"
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 _LONGEST_HEADER = 2**14
 _DIVIDED_TIME = re.compile(r"(?:[Mm]8|datetime64|timedelta64)\[[^\]]*/")
 
 
 class ArrayTable(Table):
-    def __init__(self, names: list[str], columns: list[NDArray[Any]], keep_mapped: bool) -> None:
-        super().__init__(names)
-        self._keep_mapped = keep_mapped
-        self._columns = columns
+    def __init__(
+        self, names: list[str], columns: list[NDArray[Any]], options: ReadOptions, keep_mapped: bool
+    ) -> None:
+        super().__init__(names, options)
+        self._columns, self._keep_mapped = columns, keep_mapped
+
+    def cells(self, column: int) -> pa.ChunkedArray:
+        import pyarrow as pa
+
+        with reporting_damage("npy"):
+            return pa.chunked_array([self._columns[column].tolist()])
 
     def head(self, column: int, rows: int) -> list[str]:
-        values = self._columns[column]
-        return list(map(str, values[:rows].tolist())) if _is_numeric(values) else []
+        with reporting_damage("npy"):
+            return list(map(str, self._columns[column][:rows].tolist()))
+
+    def cell(self, column: int, row: int) -> str:
+        return "NaN"
+
+    def row_labels(self, read: Sequence[int]) -> Iterator[pa.ChunkedArray]:
+        texts = (i for i, array in enumerate(self._columns) if array.dtype.kind == "U")
+        return map(
+            self.cells, islice((i for i in texts if self._columns[i].ndim == 1), LABEL_COLUMNS)
+        )
 
     def numbers(self, column: int) -> Floats:
         values = self._columns[column]
-        if not _is_numeric(values):
-            raise ReadError(f"the array holds {values.dtype.name}, not one real number a row")
+        if values.dtype.kind not in "fiub" or values.ndim != 1:
+            kind = values.dtype.name if values.ndim == 1 else "several values"
+            raise ReadError(f"the array holds {kind}, not one real number, on each row")
         if self._keep_mapped and isinstance(values, np.memmap):
             return values
         # A signalling NaN warns as it is widened, and is reported later like any other.
@@ -41,24 +67,54 @@ class ArrayTable(Table):
         return values
 
 
-def open_array(data: Bytes, format: str, max_bytes: int | None, *, keep_mapped: bool) -> ArrayTable:
-    array = _view_npy(data) if format == "npy" else _view_raw(data, format)
+def open_arrays(
+    data: Bytes, format: str, options: ReadOptions, max_bytes: int | None, keep_mapped: bool
+) -> ArrayTable:
+    if format == "npz":
+        names, columns = _columns_of_npz(data, options, max_bytes)
+    else:
+        names, columns = _columns_of(
+            _view_npy(data) if format == "npy" else _view_raw(data, format)
+        )
+    check_size(8 * max(map(len, columns)), max_bytes)
+    return ArrayTable(names, columns, options, keep_mapped)
+
+
+def _columns_of(array: NDArray[Any]) -> tuple[list[str], list[NDArray[Any]]]:
     if array.ndim > 2 or (array.dtype.names and array.ndim != 1):
         raise ReadError(f"the array has {array.ndim} dimensions: save one sample on each row")
     if array.dtype.names:
-        names = list(array.dtype.names)
-        columns = [array[name] for name in names]
-    elif array.ndim < 2 or len(array) < 2:
-        names, columns = [""], [array.reshape(-1)]
-    else:
-        check_width(array.shape[1])
-        names, columns = [""] * array.shape[1], list(array.T)
-    check_size(8 * len(columns[0]), max_bytes)
-    return ArrayTable(names, columns, keep_mapped)
+        return list(array.dtype.names), [array[name] for name in array.dtype.names]
+    if array.ndim < 2 or min(array.shape) < 2:
+        return [""], [array.reshape(-1)]
+    check_width(array.shape[1])
+    return [""] * array.shape[1], list(array.T)
 
 
-def _is_numeric(values: NDArray[Any]) -> bool:
-    return values.dtype.kind in _NUMERIC_KINDS and values.ndim == 1
+def _columns_of_npz(
+    data: Bytes, options: ReadOptions, max_bytes: int | None
+) -> tuple[list[str], list[NDArray[Any]]]:
+    """Vectors are the columns of one table. Any other array is a table of its own."""
+    archive = open_zip(data, max_bytes)
+    members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+    check_width(len(members))
+
+    def load(name: str) -> NDArray[Any]:
+        with reporting_damage("npz"):
+            return _view_npy(np.frombuffer(archive.read(members[name]), np.uint8))
+
+    if options.sheet is None:
+        arrays = {name: load(name) for name in members}
+        vectors = {
+            name: array.reshape(-1)
+            for name, array in arrays.items()
+            if array.ndim and array.size == max(array.shape) and not array.dtype.names
+        }
+        if vectors and (
+            options.column in vectors or len(vectors) == sum(a.ndim > 0 for a in arrays.values())
+        ):
+            return list(vectors), list(vectors.values())
+    return _columns_of(load(choose_sheet(list(members), options.sheet)))
 
 
 def _view_raw(data: Bytes, format: str) -> NDArray[Any]:
@@ -72,24 +128,21 @@ def _view_raw(data: Bytes, format: str) -> NDArray[Any]:
 
 
 def _view_npy(data: Bytes) -> NDArray[Any]:
-    header = io.BytesIO(data[:_LONGEST_HEADER].tobytes())
-    try:
-        old = npy.read_magic(header) == (1, 0)
-        _refuse_divided_time(header.getvalue()[header.tell() :], 2 if old else 4)
-        read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
-        shape, fortran_order, dtype = read_header(header)
+    """NumPy has no public parser for the header of version 3, and `np.load` would copy bytes."""
+    with reporting_damage("npy"):
+        lead = data[:_LONGEST_HEADER].tobytes()
+        if not lead.startswith(b"\x93NUMPY"):
+            raise ValueError("it does not begin as one")
+        start = 10 if lead[6] == 1 else 12
+        end = start + int.from_bytes(lead[8:start], "little")
+        header = ast.literal_eval(lead[start:end].decode("utf-8" if lead[6] == 3 else "latin1"))
+        # NumPy divides by the 0 in a type such as M8[s/0], which kills the process.
+        if _DIVIDED_TIME.search(repr(header)):
+            raise ValueError("its header has a unit of time that NumPy never writes")
+        dtype, shape = descr_to_dtype(header["descr"]), [*map(index, header["shape"])]
         if dtype.hasobject:
             raise ValueError("it holds pickled objects, which are never loaded")
-        body, size = data[header.tell() :], math.prod(shape) * dtype.itemsize
-        if size <= 0 or len(body) != size:
+        body, size = data[end:], math.prod(shape) * dtype.itemsize
+        if len(body) != size:
             raise ValueError(f"its header promises {size} bytes of numbers, and {len(body)} follow")
-        return body.view(dtype).reshape(shape, order="F" if fortran_order else "C")
-    except Exception as error:  # on a damaged header, NumPy raises half a dozen kinds
-        raise damaged("npy", error) from error
-
-
-def _refuse_divided_time(header: bytes, length_bytes: int) -> None:
-    """NumPy divides by the 0 in a type such as M8[s/0], which kills the process."""
-    text = header[length_bytes:][: int.from_bytes(header[:length_bytes], "little")].decode("latin1")
-    if re.search(r"[/\\]", text) and _DIVIDED_TIME.search(repr(ast.literal_eval(text))):
-        raise ValueError("its header has a unit of time that NumPy never writes")
+        return body.view(dtype).reshape(shape, order="F" if header["fortran_order"] else "C")

@@ -5,19 +5,17 @@ longer than reading a million rows.
 """
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from normtrace.readers.errors import AmbiguousNumberError, InvalidCellError, quote
+from normtrace._arrays import Flags, Floats, Ints
+from normtrace._runtime.checkpoints import pause
+from normtrace.readers.errors import AmbiguousNumberError, InvalidCellError, encoding_advice, quote
+from normtrace.readers.options import DECIMALS
 from normtrace.readers.spelling import ACCOUNTING_ZERO, CURRENCY, NUMBER
-from normtrace.readers.table import HEAD_ROWS, Floats
-
-Mask = NDArray[np.bool_]
-Place = Callable[[int], str]
+from normtrace.readers.table import HEAD_ROWS, Table
 
 _MARKS = {"point": ".", "comma": ","}
 _COULD_BE_THOUSANDS = re.compile(r"\s*[+-]?(?:[0-9]+|[1-9][0-9]{0,2}[.,][0-9]{3})\s*")
@@ -41,36 +39,34 @@ def to_floats(column: pa.ChunkedArray) -> Floats:
         part = values[start : start + len(chunk)]
         part[:] = np.frombuffer(chunk.buffers()[1], np.float64, len(chunk), 8 * chunk.offset)
         if chunk.null_count:
-            part[_to_mask(chunk.is_null())] = np.nan
+            part[_to_flags(chunk.is_null())] = np.nan
         start += len(chunk)
     return values
 
 
-def parse_cells(
-    cells: pa.ChunkedArray, place: Place, decimal: str | None, *, points_may_group: bool = False
-) -> Floats:
+def parse_cells(cells: pa.ChunkedArray, table: Table, *, points_may_group: bool = False) -> Floats:
     """Floats, with NaN for a blank or a word. A cell with digits that is no number raises.
 
     `points_may_group` says that the file comes from where 1.234 can mean a thousand and more.
     """
+    decimal = table.options.decimal
     values = _parse_plain(cells, decimal, points_may_group)
     if values is None:
-        cells = pc.replace_substring_regex(cells, ACCOUNTING_ZERO, "0")
+        text = pc.replace_substring_regex(cells, rf"{ACCOUNTING_ZERO}|(?i)^\s*false\s*$", "0")
+        true = matches(text, r"(?i)^\s*true\s*$")
         # Spreadsheet errors such as #DIV/0! have a digit, but stand for a missing value.
-        has_number = pc.and_not(
-            pc.match_substring_regex(cells, r"\pN|∞|(?i:^\PL*inf(inity)?\PL*$)"),
-            pc.ends_with(cells, "!"),
+        filled = matches(text, r"\pN|∞|(?i:^\PL*inf(inity)?\PL*$)") & ~_to_flags(
+            pc.ends_with(text, "!")
         )
-        rows = np.flatnonzero(_to_mask(has_number))
-        filled = pc.utf8_trim_whitespace(cells.filter(has_number))
-        numbers = _parse_plain(filled, decimal, points_may_group)
+        text = pc.utf8_trim_whitespace(keep_rows(text, filled))
+        numbers = _parse_plain(text, decimal, points_may_group)
         if numbers is None:
-            numbers = _parse_styled(filled, lambda i: place(rows[i]), decimal, points_may_group)
-        values = np.full(len(cells), np.nan)
-        values[rows] = numbers
+            numbers = _parse_styled(text, np.flatnonzero(filled), cells, table, points_may_group)
+        values = np.where(true, 1.0, np.nan)
+        values[filled] = numbers
     if (infinite := np.isinf(values)).any():
-        overflowed = infinite & matches(cells, r"\pN")
-        _refuse(overflowed, cells, place, "is too large for a float64: rescale the column")
+        overflowed = np.flatnonzero(infinite & matches(cells, r"\pN"))
+        _refuse(overflowed, cells, table, "is too large for a float64: rescale the column")
     return values
 
 
@@ -96,30 +92,36 @@ def _parse_plain(
 
 
 def _parse_styled(
-    cells: pa.ChunkedArray, place: Place, decimal: str | None, points_may_group: bool
+    text: pa.ChunkedArray, rows: Ints, cells: pa.ChunkedArray, table: Table, points_may_group: bool
 ) -> Floats:
-    """Numbers as a spreadsheet shows them: grouped, in brackets, in per cent, with a currency."""
-    text = pc.utf8_lower(pc.utf8_normalize(cells, "NFKC"))
+    """Numbers as a spreadsheet shows them: grouped, in brackets, in per cent, with a currency.
+
+    `text` holds these `rows` of the `cells`.
+    """
+    text = pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
     for pattern, replacement in _RESPELLINGS:
+        pause()
         text = pc.replace_substring_regex(text, pattern, replacement)
     fits = {name: matches(text, f"^{pattern}$") for name, pattern in NUMBER.items()}
-    _refuse(~(fits["point"] | fits["comma"]), cells, place, "is not a number: correct the cell")
+    _refuse(rows[~(fits["point"] | fits["comma"])], cells, table, "is not a number: correct it")
 
-    chosen = decimal or _infer_decimal(text, fits, cells, place, points_may_group)
-    complaint = f"is not written with a decimal {chosen}: correct the cell, or set `decimal`"
-    _refuse(~fits[chosen], cells, place, complaint)
+    chosen = table.options.decimal
+    if chosen is None:
+        chosen, doubtful = _infer_decimal(text, fits, points_may_group)
+        for row in rows[doubtful][:1]:
+            raise AmbiguousNumberError(
+                f"{table.place(row)}: the mark in {quote(cells[row].as_py())} could set off "
+                "decimals or thousands: set `decimal` to point or comma, whichever marks decimals"
+            ).offering([("decimal", mark) for mark in DECIMALS])
+    _refuse(rows[~fits[chosen]], cells, table, f"has no decimal {chosen}: correct it or `decimal`")
     text = pc.replace_substring_regex(text, f"[^0-9a-z{_MARKS[chosen]}+-]", "")
     return to_floats(pc.replace_substring(text, ",", "."))
 
 
 def _infer_decimal(
-    text: pa.ChunkedArray,
-    fits: dict[str, Mask],
-    cells: pa.ChunkedArray,
-    place: Place,
-    points_may_group: bool,
-) -> str:
-    """The decimal mark that the column's own cells prove."""
+    text: pa.ChunkedArray, fits: dict[str, Flags], points_may_group: bool
+) -> tuple[str, Flags]:
+    """The decimal mark that the column's own cells prove, and the cells that stay in doubt."""
     either = fits["point"] & fits["comma"]
     proof = {name: fit & ~either for name, fit in fits.items()}
     chosen = "comma" if proof["comma"].sum() > proof["point"].sum() else "point"
@@ -128,30 +130,34 @@ def _infer_decimal(
     doubtful = either & grouped & ~(proof[chosen] & grouped).any()
     if points_may_group and not proof[chosen].any():
         doubtful |= either & matches(text, r"\.")
-    if doubtful.any():
-        row = int(doubtful.argmax())
-        raise AmbiguousNumberError(
-            f"{place(row)}: the mark in {quote(cells[row].as_py())} could set off decimals or "
-            "thousands: set `decimal` to point or comma, whichever marks the decimals"
-        )
-    return chosen
+    return chosen, doubtful
 
 
-def _refuse(wrong: Mask, cells: pa.ChunkedArray, place: Place, complaint: str) -> None:
-    if wrong.any():
-        row = int(wrong.argmax())
-        raise InvalidCellError(f"{place(row)}: {quote(cells[row].as_py())} {complaint}")
+def _refuse(rows: Ints, cells: pa.ChunkedArray, table: Table, complaint: str) -> None:
+    if len(rows):
+        cell = cells[rows[0]].as_py()
+        undecoded, (advice, choices) = encoding_advice(cell), table.leaving_out(rows[:1].tolist())
+        raise InvalidCellError(
+            f"{table.place(rows[0])}: {quote(cell)} {complaint}{undecoded or f', or {advice}'}"
+        ).offering([("encoding", "cp1252")] if undecoded else choices)
+
+
+def keep_rows(cells: pa.ChunkedArray | pa.Table, keep: Flags) -> pa.ChunkedArray | pa.Table:
+    bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
+    return cells.filter(pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits]))
 
 
 def any_contains(cells: pa.ChunkedArray, text: str) -> bool:
     return bool(pc.any(pc.match_substring(cells, text)).as_py())
 
 
-def matches(cells: pa.ChunkedArray, pattern: str) -> Mask:
-    return _to_mask(pc.match_substring_regex(cells, pattern))
+def matches(cells: pa.ChunkedArray, pattern: str) -> Flags:
+    return _to_flags(pc.match_substring_regex(cells, pattern))
 
 
-def _to_mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
+def _to_flags(flags: pa.Array | pa.ChunkedArray) -> Flags:
+    if flags.null_count:
+        flags = pc.and_kleene(flags, flags.is_valid())
     chunks = flags.chunks if isinstance(flags, pa.ChunkedArray) else [flags]
     parts = [np.from_dlpack(pc.cast(chunk, pa.uint8())) for chunk in chunks if len(chunk)]
     return np.concatenate([np.empty(0, np.uint8), *parts]).view(np.bool_)

@@ -1,134 +1,122 @@
 """Which columns hold the losses and the weights."""
 
-from itertools import pairwise
+import re
+from collections.abc import Sequence
 
 from normtrace.readers import spelling
-from normtrace.readers.errors import AmbiguousColumnError, ReadError, UnknownColumnError, quote
+from normtrace.readers.errors import (
+    AmbiguousColumnError,
+    Choice,
+    UnknownColumnError,
+    encoding_advice,
+    listing,
+    quote,
+)
 from normtrace.readers.table import HEAD_ROWS, Table
 
 _JUDGED_CELLS = 200_000
-_JUDGED_WRAPPERS = 5
-_LISTED = 8
-_OFFERED = 100
-_LONGEST_OFFER = 80
-# Fewer whole numbers than this, under a name that says nothing, may well be the losses.
-_CONVINCING_COUNT = 20
-
-
-def choose_columns(
-    table: Table, column: str | None, weight_column: str | None
-) -> tuple[int, int | None]:
-    weights = None if weight_column is None else _find(table, weight_column, "weight_column")
-    losses = _only_measure(table, weights) if column is None else _find(table, column, "column")
-    if losses == weights:
-        raise ReadError("`column` and `weight_column` name the same column: change one")
-    return losses, weights
+_WRAPPED_NUMBER = re.compile(r"(?:[=(\[]|[a-z\"]: ?) ?[+-]?[0-9]+[.e][0-9+-]")  # tensor(0.5)
+_FRACTION = re.compile(r"[.,]0*[1-9]")
 
 
 def label(table: Table, column: int) -> str:
-    """The value of `column=` that selects this column."""
+    """The value of `column` that selects this column."""
     name = table.names[column]
-    usable = 0 < len(name) <= _LONGEST_OFFER and table.names.count(name) == 1
-    return name if usable else str(column + 1)
-
-
-def _find(table: Table, wanted: str, option: str) -> int:
-    """By name, then by name in any case and spacing, then by position from 1."""
-    everything = list(range(len(table.names)))
-    for fold in (str.strip, spelling.fold_name):
-        name = fold(wanted)
-        found = [i for i in everything if fold(table.names[i]) == name]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            positions = [str(i + 1) for i in found[:_OFFERED]]
-            raise AmbiguousColumnError(
-                f"{table.heading()} has {len(found)} columns named {quote(wanted)}: "
-                f"set `{option}` to a position, such as {positions[0]} or {positions[1]}"
-            ).offering(positions)
-    if is_position(wanted, len(everything)):
-        return int(wanted) - 1
-    raise UnknownColumnError(
-        f"{table.heading()} has no column {quote(wanted)}: "
-        f"set `{option}` to one of {_listing(table, everything)}"
-    ).offering(_offers(table, everything))
+    return name if 0 < len(name) <= 80 and table.names.count(name) == 1 else str(column + 1)
 
 
 def is_position(wanted: str, width: int) -> bool:
     return wanted.strip() in map(str, range(1, width + 1))
 
 
-def _only_measure(table: Table, weights: int | None) -> int:
-    others = [i for i in range(len(table.names)) if i != weights]
-    if len(others) == 1:
-        return others[0]
-    if not others:
-        raise ReadError("the file has no column for the losses besides `weight_column`")
-    measures = [i for i in others if _is_measure(table, i)]
-    if len(measures) == 1 and not spelling.names_measure(table.names[measures[0]]):
-        measures = [i for i in others if i in measures or _wraps_numbers(table, i)]
-    if len(measures) == 1:
-        named = [i for i in others if spelling.names_loss(table.names[i])]
-        if not named or measures[0] in named:
-            return measures[0]
-        raise AmbiguousColumnError(
-            f"{table.heading()}: column {_listing(table, named[:1])} holds words, not numbers: "
-            f"correct it, or set `column` if the losses are in {_listing(table, measures)}"
-        ).offering(_offers(table, measures))
-    if not measures:
+def find(table: Table, wanted: str, option: str = "column") -> int:
+    """By name, then by name in any case and spacing, then by position from 1."""
+    for fold in (str.strip, spelling.fold_name):
+        found = [i for i, name in enumerate(table.names) if fold(name) == fold(wanted)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise AmbiguousColumnError(
+                f"{table.heading} has {len(found)} columns named {quote(wanted)}: "
+                f"set `{option}` to a position, such as {found[0] + 1} or {found[1] + 1}"
+            ).offering([(option, str(i + 1)) for i in found[:100]])
+    if is_position(wanted, len(table.names)):
+        return int(wanted) - 1
+    names, choices = _offer(table, range(len(table.names)), option)
+    undecoded = encoding_advice("".join(table.names))
+    raise UnknownColumnError(
+        f"{table.heading} has no column {quote(wanted)}: "
+        f"set `{option}` to one of {names}{undecoded}"
+    ).offering([("encoding", "cp1252")] * bool(undecoded) + choices)
+
+
+def find_weights(table: Table) -> dict[str, int]:
+    """The column of weights, if there is one, under the key "weights" or "log_weights"."""
+    options = table.options
+    if options.weight_column:
+        return {"weights": find(table, options.weight_column, "weight_column")}
+    if options.log_weight_column:
+        return {"log_weights": find(table, options.log_weight_column, "log_weight_column")}
+    # The names of a request's fields need no option. An empty one says to do without weights.
+    if "losses" not in table.names or "" in (options.weight_column, options.log_weight_column):
+        return {}
+    if options.column and table.names[find(table, options.column)] != "losses":
+        return {}
+    return {key: find(table, key) for key in ("weights", "log_weights") if key in table.names}
+
+
+def candidates(table: Table, taken: Sequence[int]) -> list[int]:
+    """The columns that could hold losses. When in doubt they could, and the user is asked."""
+    return [i for i in range(len(table.names)) if i not in taken and _is_candidate(table, i)]
+
+
+def choose_losses(table: Table, weights: Sequence[int]) -> int:
+    others = [i for i in range(len(table.names)) if i not in weights]
+    found = others if len(others) == 1 else candidates(table, weights)
+    named = [i for i in found if spelling.fits("loss|losses", table.names[i])]
+    weighty = [i for i in found if spelling.names_weight(table.names[i])]
+    counts = [i for i in found if spelling.ends_in("n|counts?|freq|frequency", table.names[i])]
+    if len(found) == 1 and not weighty:
+        return found[0]
+    if len(named) == 1 and (weights or not (weighty or counts)):
+        return named[0]
+
+    names, choices = _offer(table, found or range(len(table.names)))
+    choices += table.other_readings
+    if not found:
         raise UnknownColumnError(
-            f"{table.heading()} has no column that looks like losses: "
-            f"set `column` to one of {_listing(table, others)}"
-        ).offering(_offers(table, others))
-    hint = ", and any weights with `weight_column`" if weights is None else ""
+            f"{table.heading} has no column that looks like losses: set `column` to one of {names}"
+        ).offering(choices)
+    problem = (
+        f"{len(found)} columns of numbers" if len(found) > 1 else "only weights, by their name"
+    )
+    advice = "" if weights else ", and any weights with `weight_column`"
+    advice += "; if each is one sample, set `header` to false" * bool(table.other_readings)
     raise AmbiguousColumnError(
-        f"{table.heading()} has {len(measures)} columns of numbers "
-        f"({_listing(table, measures)}): choose the losses with `column`{hint}"
-    ).offering(_offers(table, measures))
+        f"{table.heading} has {problem} ({names}): choose the losses with `column`{advice}"
+    ).offering(choices)
 
 
-def _is_measure(table: Table, column: int) -> bool:
-    """Whether the losses could be here. When in doubt they could: the user is then asked."""
+def _is_candidate(table: Table, column: int) -> bool:
     name = table.names[column]
-    # A very wide table is judged by fewer rows, so that the work stays bounded.
-    head = table.head(column, min(HEAD_ROWS, _JUDGED_CELLS // len(table.names)))
-    filled = [cell for cell in head if not spelling.looks_missing(cell)]
-    if spelling.names_measure(name) and not filled:
+    if spelling.ends_in("loss|losses", name):
         return True
-    numeric = [cell for cell in filled if spelling.looks_numeric(cell)]
-    if not numeric or 4 * len(numeric) < len(filled):
-        return False
-    return spelling.names_measure(name) or not _is_index(table, column, numeric)
-
-
-def _wraps_numbers(table: Table, column: int) -> bool:
-    """Losses written as "loss=0.5" or "tensor(0.5)" must not be passed over for another column."""
-    head = table.head(column, _JUDGED_WRAPPERS)
-    return bool(head) and all(map(spelling.wraps_number, head))
-
-
-def _is_index(table: Table, column: int, cells: list[str]) -> bool:
-    name = table.names[column]
-    leads_unnamed = column == 0 and not name
-    try:
-        values = [float(cell) for cell in cells]
-    except ValueError:
-        return False
-    steps = {later - earlier for earlier, later in pairwise(values)} or {1.0}
-    whole = all(value.is_integer() for value in values)
+    # A very wide table is judged by fewer rows, so that the work stays bounded.
+    rows = min(HEAD_ROWS, _JUDGED_CELLS // len(table.names))
+    head = table.head(column, rows)
     # pandas and R leave the name of their row labels blank.
-    if spelling.names_identifier(name) or (leads_unnamed and any(table.names)):
-        return whole
-    if spelling.names_sequence(name):
-        return (min(steps) >= 0 or max(steps) <= 0) and (whole or "stamp" in name.lower())
-    counts = values[0] in (0, 1) and steps == {1} and all(c.strip().isdigit() for c in cells)
-    return counts and (leads_unnamed or len(values) >= _CONVINCING_COUNT)
+    if spelling.names_index(name) or (column == 0 and not name and any(table.names)):
+        fractions = filter(_FRACTION.search, head)
+        return not re.search("stamp|date", name.lower()) and any(
+            map(spelling.looks_numeric, fractions)
+        )
+    if all(map(spelling.looks_missing, head)):
+        return bool(name) and (len(head) == rows or spelling.ends_in(spelling.MEASURE, name))
+    return any(spelling.looks_numeric(cell) or _WRAPPED_NUMBER.search(cell[:400]) for cell in head)
 
 
-def _offers(table: Table, columns: list[int]) -> list[str]:
-    return [label(table, i) for i in columns[:_OFFERED]]
-
-
-def _listing(table: Table, columns: list[int]) -> str:
-    shown = [quote(table.names[i]) if table.names[i] else str(i + 1) for i in columns[:_LISTED]]
-    return ", ".join(shown) + (", …" if len(columns) > _LISTED else "")
+def _offer(
+    table: Table, columns: Sequence[int], option: str = "column"
+) -> tuple[str, list[Choice]]:
+    labels = [label(table, i) for i in columns[:100]]
+    return listing(labels), [(option, name) for name in labels]

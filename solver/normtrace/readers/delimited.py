@@ -1,130 +1,252 @@
-"""CSV, TSV and plain text. Python reads the first lines, to find the table; Arrow reads it."""
+"""CSV, TSV and plain text. Python finds the table's two ends, and Arrow reads what is between."""
 
+import io
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from normtrace.readers import separators
-from normtrace.readers.cells import any_contains, parse_cells
-from normtrace.readers.errors import ReadError, check_size, damaged, quote
-from normtrace.readers.header import find_layout
-from normtrace.readers.records import LONGEST_LINE, Record, parse_records, tidy_blocks
-from normtrace.readers.spelling import looks_numeric
-from normtrace.readers.summaries import find_comments, find_summaries
-from normtrace.readers.table import Floats, Table
+from normtrace._arrays import Flags, Floats
+from normtrace._runtime.checkpoints import pause
+from normtrace.readers import spelling
+from normtrace.readers.cells import keep_rows, matches, parse_cells
+from normtrace.readers.errors import (
+    AmbiguousTableError,
+    FileTooLargeError,
+    ReadError,
+    check_size,
+    quote,
+)
+from normtrace.readers.layout import Layout, find_layout
+from normtrace.readers.options import LAST_LINE, SEPARATORS, ReadOptions
+from normtrace.readers.records import Record, parse_records, tidy
+from normtrace.readers.separators import (
+    NONE,
+    find_separator,
+    is_list_on_one_line,
+    one_number_a_line,
+)
+from normtrace.readers.table import LABEL_COLUMNS, Table
+
+_LONGEST_LINE = 2**22
+_BLOCK_CHARACTERS = 2**18
+_LONGEST_FOOTER = 200
+_DATA = rf"(?i)^\s*(?:{spelling.NUMBER_LIKE}|{spelling.DATE}|{spelling.MISSING})\s*$"
+
+
+def open_text(text: str, format: str, options: ReadOptions, max_bytes: int | None) -> Table:
+    # A few control or undecodable characters are labels in a legacy encoding. Many are not.
+    if 10 * len(re.findall("[\0-\x08\x0e-\x1a]", text[:1024])) > len(text[:1024]) / 2 + 50:
+        raise ReadError("the file is not text: if it is raw floats, set `format` to f64 or f32")
+    is_plain = (options.column, options.weight_column, options.header) == (None, None, None)
+    is_list = format == "list" or (
+        is_plain and format != "xlsx" and not options.separator and is_list_on_one_line(text)
+    )
+    if is_list:
+        text = one_number_a_line(text, options.decimal, certain=format == "list")
+    if max_bytes is not None:
+        check_size(8 * text.count("\n"), max_bytes)
+    if is_list:
+        return DelimitedTable(text, NONE, Layout([""], None, 1, []), options, is_list=True)
+
+    separator = "\t" if format == "xlsx" else SEPARATORS.get(options.separator or "")
+    if hint := re.match(r'"?sep=([,;|\t])"?(?=\n)', text):  # Excel's own first line
+        separator, text = separator or hint[1], text[hint.end() :]
+    # However many comments and unwanted lines come first, what follows them is judged.
+    preamble = re.match(rf"(?:(?:{spelling.COMMENT})?\n)*+", text)
+    start = preamble.end() if preamble else 0
+    opening = text[:start] + "".join(
+        block for block, _ in zip(_blocks(text, start), range(2), strict=False)
+    )
+    separator = separator or find_separator(opening, options)
+    layout = find_layout(opening, separator, options, is_csv=format != "txt")
+    return DelimitedTable(text, separator, layout, options)
 
 
 class DelimitedTable(Table):
     def __init__(
-        self,
-        text: str,
-        column: str | None,
-        weight_column: str | None,
-        decimal: str | None,
-        max_bytes: int | None,
+        self, text: str, separator: str, layout: Layout, options: ReadOptions, is_list: bool = False
     ) -> None:
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        if _is_binary(text[:1024]):
-            raise ReadError(
-                "the file is not text: if it is raw floats, set the format to f64 or f32"
-            )
-        wanted = [name for name in (column, weight_column) if name is not None]
-        self._decimal = decimal
-        self._one_line = not wanted and separators.is_list_on_one_line(text)
-        if self._one_line:
-            text = separators.one_number_a_line(text, decimal)
-        if max_bytes is not None:
-            check_size(8 * text.count("\n"), max_bytes)
-
-        if hint := re.match(r'"?sep=([,;|\t])"?(?=\n)', text):  # Excel's own first line
-            self._separator, text = hint[1], text[hint.end() :]
-        else:
-            self._separator = separators.find_separator(
-                text, column_chosen=bool(wanted), decimal=decimal
-            )
-        self._layout = find_layout(text, wanted, self._separator)
-        super().__init__(self._layout.names)
+        super().__init__(layout.names, options)
+        self._separator, self._layout = separator, layout
+        self.heading = f"line {layout.header_line or layout.first_line}"
+        if layout.skipped:
+            if layout.header_line:
+                raise self._second_table([layout.header_line])
+            raise self._ragged(layout.skipped[0])
 
         self._body = bytearray()
-        for block in tidy_blocks(text, self._separator):
-            self._body += block.encode()
-        for _ in range(self._layout.first_line - 1):
-            del self._body[: self._body.find(b"\n") + 1]  # which moves nothing
-        del text  # before Arrow makes its own copy
+        for block in _blocks(text):
+            self._body += self._without_comments(tidy(block, separator)).encode()
+        start = re.compile(rb"(?:.*+\n){%d}" % (layout.first_line - 1)).match(self._body)
+        del self._body[: start.end() if start else None]  # which moves nothing
+        if not is_list:
+            self._cut_footer()
         self._cells = self._split()
+        if not is_list:
+            self._check_one_table(self._number_lines())
+
+    def cells(self, column: int) -> pa.ChunkedArray:
+        return self._cells.column(column)
 
     def head(self, column: int, rows: int) -> list[str]:
-        return list(self._cells.column(column)[:rows].to_pylist())
+        return list(self.cells(column)[:rows].to_pylist())
+
+    def row_labels(self, read: Sequence[int]) -> Iterator[pa.ChunkedArray]:
+        columns = range(min(len(self.names), LABEL_COLUMNS))
+        return (self.cells(column) for column in columns if column not in read)
 
     def numbers(self, column: int) -> Floats:
-        return parse_cells(
-            self._cells.column(column),
-            self.place,
-            self._decimal,
-            points_may_group=self._separator == ";",
-        )
+        cells = self.cells(column)
+        numbers = parse_cells(cells, self, points_may_group=self._separator == ";")
+        if self.lines is not None and (gaps := np.isnan(numbers)).any():
+            # A column's name among its numbers is a header, even if no gap sets it off.
+            names = f"{spelling.MEASURE}|{re.escape(self.names[column]) or 'loss'}"
+            rows = np.flatnonzero(gaps)[
+                matches(keep_rows(cells, gaps), rf"(?i)^\s*(?:{names})\s*$")
+            ]
+            if len(rows):
+                raise self._second_table([int(self.lines[row]) for row in rows[:100]])
+        return numbers
 
-    def cell(self, column: int, row: int) -> str:
-        return str(self._cells.column(column)[row].as_py())
+    def _without_comments(self, block: str) -> str:
+        def replacement(match: re.Match[str]) -> str:
+            cells = match[0].split(self._separator)
+            fits = len(cells) == len(self.names) > 1 and self._separator != " "
+            is_row = fits and any(map(spelling.looks_numeric, cells[1:]))
+            # A lone quotation mark may close a field that began on a line above.
+            closes = match[0].count('"') == 1 and cells[0].endswith('"')
+            return match[0] if is_row or closes else ""
 
-    def place(self, row: int) -> str:
-        if self._one_line:
-            return super().place(row)
-        record = next(islice(self._records(), row, None))
-        return f"line {record.line} ({super().place(row)})"
+        if "#" not in block and "`" not in block:
+            return block
+        return re.sub(f"(?m)^(?:{spelling.COMMENT})$", replacement, block)
 
-    def heading(self) -> str:
-        return f"line {self._layout.header_line}"
-
-    def summaries(self, numbers: Floats) -> dict[int, str]:
-        comments = find_comments(self._cells.column(0)) if b"#" in self._body else {}
-        return comments | self._repeated_headers() | find_summaries(self._cells, numbers)
-
-    def _repeated_headers(self) -> dict[int, str]:
-        """Appending to a file repeats its header, and one like ",0" would pass for a sample."""
-        names = self._layout.names
-        line = self._separator.join(names)
-        numeric = not looks_numeric(names[0]) and any(map(looks_numeric, names))
-        if not (numeric and f"\n{line}\n".encode() in self._body):
-            return {}
-        return {row: line for row, record in enumerate(self._records()) if record.cells == names}
-
-    def _records(self, *, strict: bool = False) -> Iterator[Record]:
-        text = "\n" * (self._layout.first_line - 1) + self._body.decode()
-        return parse_records(text, self._separator, strict=strict)
+    def _cut_footer(self) -> None:
+        """Closing lines with no data, from the first that follows a gap or has too few fields."""
+        body = self._body
+        cut = end = len(body)
+        for _ in range(_LONGEST_FOOTER):
+            start = body.rfind(b"\n", 0, end) + 1
+            line = body[start:end].decode()
+            record = next(parse_records([line[:10_000]], self._separator), None)
+            if not start or line.count('"') % 2 or (record and _holds_data(record)):
+                break
+            if not record or len(record.cells) != len(self.names):
+                cut = start
+            end = start - 1
+        del body[cut:]
+        if body[-1:] != b"\n":
+            body += b"\n"
 
     def _split(self) -> pa.Table:
         keys = [str(i) for i in range(len(self.names))]
-        quoted = b'"' in self._body
+        pause()
         try:
-            cells = csv.read_csv(
+            return csv.read_csv(
                 pa.BufferReader(self._body),
-                csv.ReadOptions(column_names=keys, block_size=LONGEST_LINE),
-                csv.ParseOptions(delimiter=self._separator, newlines_in_values=quoted),
+                csv.ReadOptions(column_names=keys, block_size=_LONGEST_LINE),
+                csv.ParseOptions(delimiter=self._separator, newlines_in_values=b'"' in self._body),
                 csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
             )
         except pa.ArrowInvalid as error:
-            self._check_rows()
-            raise damaged("text", error) from error
-        # Arrow lets a quotation mark that is never closed swallow the rows after it.
-        if quoted and any(any_contains(column, "\n") for column in cells.columns):
-            self._check_rows()
-        return cells
+            self._check_records()
+            raise ReadError("the file has no rows of numbers") from error
 
-    def _check_rows(self) -> None:
-        for line, cells in self._records(strict=True):
-            if len(cells) != len(self.names):
-                raise ReadError(
-                    f"line {line}: {quote(self._separator.join(cells))} has {len(cells)} "
-                    f"field{'s' * (len(cells) != 1)}, but the table has {len(self.names)}: "
-                    "correct or delete the line"
-                )
+    def _number_lines(self) -> Flags:
+        """Find each row's line, and return which rows follow an empty line."""
+        first, rows = self._layout.first_line, len(self._cells)
+        if self._body.count(b"\n") == rows:
+            self.lines = range(first, first + rows)
+            after_gap = np.zeros(rows, bool)
+        else:
+            ends = np.flatnonzero(np.frombuffer(self._body, np.uint8) == ord("\n"))
+            filled = np.diff(ends, prepend=-1) > 1
+            # Otherwise a field spans lines, or Arrow let an unclosed quotation mark swallow some.
+            lines = (
+                first + np.flatnonzero(filled)
+                if filled.sum() == rows
+                else np.array(self._check_records())
+            )
+            self.lines, after_gap = lines, np.r_[True, filled][lines - first] == 0
+        return after_gap
+
+    def _check_one_table(self, after_gap: Flags) -> None:
+        """Another table begins with a line of words after a gap, or with the header once more."""
+        named = self._layout.header_line is not None
+        is_double_spaced = len(after_gap) > 4 and after_gap[1:].all()
+        opens = after_gap & ~np.bool_(is_double_spaced)
+        if not named and len(self.names) > 1:  # the header, below lines such as "Account,12345"
+            opens[1:20] = True
+        words = opens.copy()
+        for cells in self._cells.columns:
+            if words.any():
+                words[words] = ~matches(keep_rows(cells, words), _DATA)
+        # A header with a number in it, like pandas's ",0", would otherwise pass for a row.
+        repeats = np.full(len(opens), named and any(map(re.compile("[0-9]").search, self.names)))
+        for cells, name in zip(self._cells.columns, self.names, strict=True):
+            if repeats.any():
+                repeats &= matches(cells, rf"^\s*{re.escape(name)}\s*$")
+        if self.lines is not None and len(rows := np.flatnonzero(words | repeats)):
+            raise self._second_table([int(self.lines[row]) for row in rows[:100]])
+
+    def _check_records(self) -> list[int]:
+        """The slow way through the rows, which finds a faulty one or else the line of each."""
+        lines, offset = [0], self._layout.first_line - 1
+        text = io.TextIOWrapper(io.BytesIO(b"\n" * offset + self._body), "utf-8")
+        for record in parse_records(text, self._separator, strict=True):
+            if len(record.cells) != len(self.names):
+                after_gap = len(lines) > 1 and lines[-1] + 1 < record.line
+                is_row = record.has_number and not after_gap
+                raise self._ragged(record) if is_row else self._second_table([record.line])
+            lines.append(record.line)
+            if not len(lines) % 10_000:
+                pause()
+        return lines[1:]
+
+    def _ragged(self, record: Record) -> ReadError:
+        line, cells = record
+        without = self.options.lines_without((line, line))
+        is_list = not any(self.names) and all(map(spelling.looks_numeric, filter(str.strip, cells)))
+        return ReadError(
+            f"line {line}: {quote(self._separator.join(cells))} has {len(cells)} "
+            f"field{'s' * (len(cells) != 1)}, but the table has {len(self.names)}: correct it, or "
+            f"leave it out by setting `lines` to {without}"
+            + "; if every number is a sample, set `format` to list"
+            * is_list
+        ).offering([("format", "list")] * is_list + [("lines", without)])
+
+    def _second_table(self, lines: list[int]) -> AmbiguousTableError:
+        line, without = lines[0], self.options.lines_without
+        ranges = (
+            without((line, LAST_LINE)),
+            without((1, line - 1)),
+            without(*((n, n) for n in lines)),
+        )
+        return AmbiguousTableError(
+            f"line {line} looks like the start of another table: set `lines` to {ranges[0]} for "
+            f"what is above it, to {ranges[1]} for the rest, or to {ranges[2]} for both as one"
+        ).offering([("lines", choice) for choice in ranges])
 
 
-def _is_binary(start: str) -> bool:
-    """A few control or undecodable characters are labels in a legacy encoding. Many are not."""
-    return 10 * len(re.findall("[\0-\x08\x0e-\x1a\ufffd]", start)) > len(start) + 50
+def _holds_data(record: Record) -> bool:
+    first = record.cells[0]
+    is_garbled = len(record.cells) == 1 and re.fullmatch(r"\s*\S*[0-9]\S*\s*", first)
+    is_missing = any(spelling.fits(spelling.MISSING, cell) for cell in record.cells)
+    return bool(
+        record.has_number or is_garbled or is_missing or spelling.fits(spelling.DATE, first)
+    )
+
+
+def _blocks(text: str, start: int = 0) -> Iterator[str]:
+    """Whole lines, a few at a time: Python's text tools take many times the size of their input."""
+    while start < len(text):
+        pause()
+        end = text.find("\n", start + _BLOCK_CHARACTERS) + 1 or len(text)
+        if end - start > _LONGEST_LINE:
+            line = text.count("\n", 0, end - 1) + 1
+            raise FileTooLargeError(f"line {line} is too long: put one sample on each row")
+        yield text[start:end]
+        start = end

@@ -1,18 +1,22 @@
 """JSON and JSON Lines, in the shapes that people and pandas write."""
 
 import json
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import orjson
 import pyarrow as pa
-from pydantic_core import from_json
 
+from normtrace._arrays import Floats
+from normtrace._runtime.checkpoints import pause
 from normtrace.readers import spelling
 from normtrace.readers.cells import parse_cells
-from normtrace.readers.errors import ReadError, check_size, damaged
-from normtrace.readers.table import HEAD_ROWS, Floats, Table, check_width
+from normtrace.readers.errors import ReadError, check_size, quote
+from normtrace.readers.options import ReadOptions
+from normtrace.readers.table import HEAD_ROWS, LABEL_COLUMNS, Table, check_width
 
 # A Python float and its place in a list.
 _BYTES_PER_VALUE = 32
@@ -20,33 +24,47 @@ _LONGEST_PREFIX = 60  # it is copied into every name beneath it
 
 
 class JsonTable(Table):
-    def __init__(
-        self, text: str, column: str | None, decimal: str | None, max_bytes: int | None
-    ) -> None:
-        check_size(_BYTES_PER_VALUE * sum(map(text.count, ",[{\n")), max_bytes)
-        self._column, self._decimal = column, decimal
+    def __init__(self, text: str, options: ReadOptions, max_bytes: int | None) -> None:
+        if max_bytes is not None:
+            check_size(_BYTES_PER_VALUE * sum(map(text.count, ",[{\n")), max_bytes)
+        self.options = options
         self._rows: list[Any] = []
         self._keys: list[str] = []
         self._columns: list[list[Any]] = []
-        super().__init__(self._arrange(_parse(text)))
+        self._index: list[Any] = []
+        document, lines = _parse(text)
+        self.lines = np.array(lines) if lines else None
+        if options.lines and not lines and not isinstance(document, dict):
+            raise ReadError("`lines` applies to JSON only if each line holds one row")
+        super().__init__(self._arrange(document), options)
+
+    def cells(self, column: int) -> pa.ChunkedArray:
+        return _as_cells(self._values(column))
 
     def head(self, column: int, rows: int) -> list[str]:
         return list(map(_as_text, self._values(column, rows)))
 
+    def row_labels(self, read: Sequence[int]) -> Iterator[pa.ChunkedArray]:
+        if self._index:
+            yield _as_cells(self._index)
+        for column in range(min(len(self.names), LABEL_COLUMNS)):
+            if column not in read and str in map(type, values := self._values(column)):
+                yield _as_cells(values)
+
     def numbers(self, column: int) -> Floats:
         values = self._values(column)
         kinds = set(map(type, values))
-        if kinds <= {float, int}:
+        if kinds <= {float, int, bool, type(None)}:
             with suppress(OverflowError):  # reported below, with its place
                 return np.array(values, np.float64)
         if kinds & {list, dict}:
             row = next(i for i, value in enumerate(values) if isinstance(value, list | dict))
             raise ReadError(f"{self.place(row)}: expected a number, found a list or an object")
-        cells = pa.chunked_array([list(map(_as_text, values))], pa.string())
-        return parse_cells(cells, self.place, self._decimal)
-
-    def cell(self, column: int, row: int) -> str:
-        return _as_text(self._values(column)[row])
+        # A number's point is no mark of thousands, whatever `decimal` says of the text beside it.
+        numbers = parse_cells(_as_cells([None if type(v) is float else v for v in values]), self)
+        return np.array(
+            [v if type(v) is float else x for v, x in zip(values, numbers, strict=True)]
+        )
 
     def _values(self, column: int, rows: int | None = None) -> list[Any]:
         if self._columns:
@@ -87,7 +105,7 @@ class JsonTable(Table):
         tables = [rows for rows in lists.values() if rows and isinstance(rows[0], list | dict)]
         if len(tables) == 1 and (len(lists) == 1 or tables[0] is lists.get("data")):
             names = self._arrange_rows(tables[0])
-            given = lists.get("columns", [])
+            given, self._index = lists.get("columns", []), lists.get("index", [])
             return list(map(str, given)) if len(given) == len(names) and not any(names) else names
         # A pandas file has a key for each row, so names are judged only where they decide.
         objects = {key: value for key, value in document.items() if isinstance(value, dict)}
@@ -104,38 +122,56 @@ class JsonTable(Table):
             if (numbered and not _are_row_labels(labels)) or (
                 len(document) > 1 and not self._name_losses(document) and self._name_losses(labels)
             ):
+                self._index = list(document)
                 return self._arrange_rows(list(document.values()))
             check_width(len(document))
             if any(column.keys() != labels for column in document.values()):
                 raise ReadError("the objects in the JSON file do not have the same keys")
             self._columns = [[column[key] for key in labels] for column in document.values()]
+            self._index = list(labels)
             return list(document)
-        if numbered:
-            self._columns = [list(document.values())]
+        if numbered or self.options.header is False:
+            self._columns, self._index = [list(document.values())], list(document)
             return [""]
+        self.other_readings = [("header", "false")]  # such as {"ridge": 0.5, "lasso": 0.2}
         return self._arrange_rows([document])
 
     def _name_losses(self, keys: Iterable[str]) -> bool:
-        if self._column is None or self._column.strip().isdigit():
-            return any(spelling.names_loss(key) for key in keys if not key.isdigit())
-        return spelling.fold_name(self._column) in map(spelling.fold_name, keys)
+        column = self.options.column
+        if not column or column.strip().isdigit():
+            return any(spelling.ends_in("loss|losses", key) for key in keys if not key.isdigit())
+        return spelling.fold_name(column) in map(spelling.fold_name, keys)
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str) -> tuple[Any, list[int]]:
+    """The document; or for JSON Lines, the documents and their lines."""
     try:
-        return from_json(text)
-    except ValueError as error:
-        if not str(error).startswith("trailing characters"):
-            remedy = "if it is a printed list or array, save one number on each line instead"
-            raise ReadError(f"{damaged('JSON', error)}; {remedy}") from error
-    documents = []
+        return _loads(text), []
+    except (ValueError, RecursionError) as error:
+        if getattr(error, "msg", "") != "Extra data":
+            raise ReadError(
+                f"this is not readable JSON: {quote(str(error), 120)[1:-1]}; "
+                "if it is a printed list or array, set `format` to list"
+            ).offering([("format", "list")]) from error
+    documents, lines = [], []
     for number, line in enumerate(text.split("\n"), start=1):
+        if not number % HEAD_ROWS:
+            pause()
         try:
             if line.strip():
-                documents.append(from_json(line))
-        except ValueError as error:
+                documents.append(_loads(line))
+                lines.append(number)
+        except (ValueError, RecursionError) as error:
             raise ReadError(f"line {number} is not JSON, or text follows the JSON") from error
-    return documents
+    return documents, lines
+
+
+def _loads(text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:  # it takes no NaN or Infinity, which Python writes
+        # A number past the largest float stays text, to be refused with its place.
+        return json.loads(text, parse_float=lambda x: x if math.isinf(float(x)) else float(x))
 
 
 def _are_row_labels(keys: Iterable[str]) -> bool:
@@ -160,5 +196,13 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + key, value
 
 
+def _as_cells(values: list[Any]) -> pa.ChunkedArray:
+    """Built from buffers, since `pa.array` would import pandas."""
+    texts = [_as_text(value).encode(errors="replace") for value in values]
+    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(texts))]
+    return pa.chunked_array([pa.Array.from_buffers(pa.large_string(), len(texts), buffers)])
+
+
 def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value)

@@ -3,17 +3,27 @@
 Messages put an option's name in `backticks`, so that each interface can respell it as its own.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Self
 
-from normtrace.errors import InputError
+from normtrace.errors import InputError, NormtraceError
 
-LONGEST_QUOTE = 40
+Choice = tuple[str, str]
 
 
 class ReadError(InputError):
-    """The file is damaged, empty or not of the format that it was said to be."""
+    """The file cannot be read as it stands.
+
+    `choices` holds pairs of an option and a value, spelled as in a URL. Each answers the question.
+    """
 
     code = "unreadable_file"
+    choices: Sequence[Choice] = ()
+
+    def offering(self, choices: Sequence[Choice | str]) -> Self:
+        self.choices = [("column", c) if isinstance(c, str) else c for c in choices]
+        return self
 
 
 class FileTooLargeError(ReadError):
@@ -21,7 +31,7 @@ class FileTooLargeError(ReadError):
 
 
 class InvalidCellError(ReadError):
-    """A blank, a word or a garbled number stands among the numbers."""
+    """A blank, a word, a garbled number or a summary stands among the numbers."""
 
     code = "invalid_cell"
 
@@ -32,14 +42,24 @@ class AmbiguousNumberError(ReadError):
     code = "ambiguous_number"
 
 
+class AmbiguousHeaderError(ReadError):
+    """The first line could be the header or a sample."""
+
+    code = "ambiguous_header"
+
+
+class AmbiguousTableError(ReadError):
+    """The file holds several tables or sheets."""
+
+    code = "ambiguous_table"
+
+
 class ColumnError(ReadError):
     """A column must be chosen. `columns` holds values that the option would accept."""
 
-    columns: Sequence[str] = ()
-
-    def offering(self, columns: Sequence[str]) -> "ColumnError":
-        self.columns = list(columns)
-        return self
+    @property
+    def columns(self) -> list[str]:
+        return [value for option, value in self.choices if option.endswith("column")]
 
 
 class AmbiguousColumnError(ColumnError):
@@ -50,24 +70,37 @@ class UnknownColumnError(ColumnError):
     code = "unknown_column"
 
 
-def shorten(text: str, length: int = LONGEST_QUOTE) -> str:
-    return text if len(text) <= length else text[:length] + "…"
-
-
-def quote(text: str) -> str:
+def quote(text: str, length: int = 40) -> str:
     """A short piece of the input, with control characters escaped."""
-    return repr(shorten(text.strip()))
+    text = text.strip()
+    return repr(text if len(text) <= length else text[:length] + "…")
 
 
-def damaged(kind: str, error: Exception) -> ReadError:
-    """Report a parser's own complaint, which may hold any amount of the input."""
-    reason = repr(shorten(str(error).partition("\n")[0], 120))[1:-1]
-    return ReadError(f"this is not a readable {kind} file: {reason}")
+def listing(names: Sequence[str]) -> str:
+    shown = [name if name.isdecimal() else quote(name) for name in names[:8]]
+    return ", ".join(shown) + (", …" if len(names) > 8 else "")
+
+
+def encoding_advice(text: str) -> str:
+    advice = "; the file is not UTF-8, so set `encoding` to its own, such as cp1252"
+    return advice if "\ufffd" in text else ""
+
+
+@contextmanager
+def reporting_damage(kind: str) -> Iterator[None]:
+    """Parsers raise a dozen kinds of error on a damaged file, which may quote any amount of it."""
+    try:
+        yield
+    except (NormtraceError, MemoryError):
+        raise
+    except Exception as error:
+        reason = quote(str(error).partition("\n")[0], 120)[1:-1]
+        raise ReadError(f"this is not a readable {kind} file: {reason}") from error
 
 
 def check_size(decoded_bytes: int, max_bytes: int | None) -> None:
     if max_bytes is not None and decoded_bytes > max_bytes:
         raise FileTooLargeError(
-            f"the file takes {decoded_bytes:,} bytes once decoded, past the limit of "
-            f"{max_bytes:,}: send fewer rows, or only the columns that are needed"
+            f"once decoded, the file is past the limit of {max_bytes:,} bytes: "
+            "send fewer rows, or only the columns that are needed"
         )

@@ -1,58 +1,151 @@
-"""Which format a file is in."""
+"""Which format a file is in, and the way from its bytes to a table."""
 
+from __future__ import annotations
+
+import gzip
+import io
 import json
+import os
 import re
+from pathlib import Path
+from typing import IO, TypeAlias
 
-from normtrace.readers.errors import ReadError, quote
-from normtrace.readers.table import Bytes
+import numpy as np
 
-FORMATS = ("f64", "f32", "npy", "csv", "tsv", "txt", "json", "parquet", "arrow")
+from normtrace.readers.archives import Bytes, open_zip, unpack
+from normtrace.readers.errors import ReadError, check_size
+from normtrace.readers.options import TEXT_FORMATS, ReadOptions
+from normtrace.readers.table import Table
 
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+
+_LARGEST_UNMAPPED = 2**26
 _SIGNATURES = {b"\x93NUMPY": "npy", b"PAR1\x15": "parquet", b"ARROW1": "arrow"}
-_ARROW_STREAM = b"\xff\xff\xff\xff"
-_UNREAD = {
-    b"PK\x03\x04": "a workbook or zip archive: save the sheet as CSV, or unpack it",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook: save the sheet as CSV",
-    b"\x1f\x8b\x08": "compressed with gzip: unpack it first",
-}
+_ARROW_STREAM, _GZIP, _ZIP, _XLS = b"\xff" * 4, b"\x1f\x8b\x08", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _JSON_OPENING = re.compile(
-    r'\s*(\{|\[\s*(["\[\]{]|null|NaN|-?Inf|-?[0-9.]++([eE][-+]?[0-9]++)?(?![-/:])))'
+    r'\s*(\{|\[\s*(["\[\]{]|null|true|false|NaN|-?Inf|-?[0-9.]++([eE][-+]?[0-9]++)?(?![-/:])))'
 )
 _PRINTED_NUMBERS = re.compile(rb"(?=(?:.*?[0-9]\"?[\r\n,]){2})[\t\r\n -~]*", re.DOTALL)
+# The formats that an option means something for. For the others it is refused, never ignored.
+_APPLIES = {
+    "header": (*TEXT_FORMATS, "json", "xlsx"),
+    "lines": (*TEXT_FORMATS, "list", "json", "xlsx"),
+    "separator": TEXT_FORMATS,
+    "encoding": (*TEXT_FORMATS, "list", "json"),
+    "sheet": ("xlsx", "npz"),
+}
+
+
+def open_table(
+    source: Source, options: ReadOptions, max_bytes: int | None, keep_mapped: bool
+) -> Table:
+    data, suffix = _load(source, max_bytes)
+    format = resolve_format(data, options.format, suffix)
+    check_options(options, format)
+
+    # Imported here, since raw floats need no Arrow and text needs no Parquet.
+    if format in ("f64", "f32", "npy", "npz"):
+        from normtrace.readers.arrays import open_arrays
+
+        return open_arrays(data, format, options, max_bytes, keep_mapped)
+    if format in ("parquet", "arrow"):
+        from normtrace.readers.columnar import ArrowTable, ParquetTable
+
+        return (ParquetTable if format == "parquet" else ArrowTable)(data.data, options, max_bytes)
+    if format == "xlsx":
+        from normtrace.readers.workbooks import sheet_as_text
+
+        text = sheet_as_text(data, options, max_bytes)
+    else:
+        text = _decode(data, options.encoding)
+    del data
+    text = _chosen_lines(text, options)
+    if format == "json":
+        from normtrace.readers.documents import JsonTable
+
+        return JsonTable(text, options, max_bytes)
+    from normtrace.readers.delimited import open_text
+
+    return open_text(text, format, options, max_bytes)
+
+
+def check_options(options: ReadOptions, format: str) -> None:
+    for option, formats in _APPLIES.items():
+        if getattr(options, option) is not None and format not in formats:
+            raise ReadError(f"`{option}` does not apply to a file in the format {format}")
 
 
 def resolve_format(data: Bytes, stated: str | None, suffix: str) -> str:
     """The stated format, if the bytes do not belie it. Otherwise what the bytes show."""
-    if stated is not None and stated not in FORMATS:
-        raise ReadError(f"{quote(stated)} is not a format: use one of {', '.join(FORMATS)}")
-    if not len(data):
-        raise ReadError("the file is empty")
     start = data[:256].tobytes()
+    if not start:
+        raise ReadError("the file is empty")
+    if start.startswith(_XLS):
+        raise ReadError("the file is an old or a locked Excel workbook: save it as .xlsx or CSV")
     signed = next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), None)
+    if start.startswith(_ZIP):
+        members = open_zip(data).namelist()
+        if "xl/workbook.xml" not in members and not all(n.endswith(".npy") for n in members):
+            raise ReadError("the file is a zip archive: unpack it, or save the sheet as .xlsx")
+        signed = "xlsx" if "xl/workbook.xml" in members else "npz"
     if signed and stated not in (None, signed):
-        raise ReadError(f"the file is {signed}, not {stated}: set the format to {signed}")
+        message = f"the file is {signed}, not {stated}: set `format` to {signed}"
+        raise ReadError(message).offering([("format", signed)])
 
     # Raw floats have no signature, so they are never guessed.
-    format = signed or stated or (suffix if suffix in ("f64", "f32", "npy", "parquet") else None)
-    if format in ("f64", "f32"):
-        if b"\n" in start and _PRINTED_NUMBERS.fullmatch(start):
-            raise ReadError(f"the file is text, not raw {format}: set the format to csv or json")
-        return format
-    for mark, what in _UNREAD.items():
-        if start.startswith(mark):
-            raise ReadError(f"the file is {what}")
-    opens_json = _JSON_OPENING.match(decode(data[:256]))
-    # Split at its commas, a printed list would lose the numbers that touch its brackets.
-    closes_json = data[-256:].tobytes().rstrip(b"\0\t\r\n ").endswith((b"]", b"}"))
-    if format in ("csv", "tsv", "txt") and opens_json and closes_json:
-        return "json"
-    if format:
-        return format
-    if start.startswith(_ARROW_STREAM):
+    named = suffix if suffix in ("f64", "f32", "npy", "parquet", "csv", "tsv") else None
+    format = signed or stated or named
+    if format in ("f64", "f32") and b"\n" in start and _PRINTED_NUMBERS.fullmatch(start):
+        message = f"the file is text, not raw {format}: set `format` to txt"
+        raise ReadError(message).offering([("format", "txt")])
+    if format not in (None, *TEXT_FORMATS):
+        return str(format)
+    if not format and start.startswith(_ARROW_STREAM):
         return "arrow"
-    return "json" if opens_json or suffix in ("json", "jsonl", "ndjson") else "csv"
+    # Split at its commas, a printed list would lose the numbers that touch its brackets.
+    closes_json = not format or data[-256:].tobytes().rstrip(b"\0\t\r\n ").endswith((b"]", b"}"))
+    if _JSON_OPENING.match(_decode(data[:256], None)) and closes_json:
+        return "json"
+    return format or ("json" if suffix in ("json", "jsonl", "ndjson") else "txt")
 
 
-def decode(data: Bytes) -> str:
-    """Numbers are ASCII in every legacy encoding, so only a label can fail to decode."""
-    return str(data.data, json.detect_encoding(data[:4].tobytes()), "replace")
+def _load(source: Source, max_bytes: int | None) -> tuple[Bytes, str]:
+    """The source's bytes, unpacked if they are gzip, and its suffix."""
+    name = ""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        name, size = path.name.lower(), path.stat().st_size
+        check_size(size, max_bytes)
+        # Only an array is worth the risk of a map, which shows later changes to its file.
+        if size > _LARGEST_UNMAPPED and not name.endswith((".csv", ".tsv", ".txt", ".json")):
+            data: Bytes = np.memmap(path, np.uint8, mode="r")
+        else:  # a pipe has no size
+            data = (
+                np.fromfile(path, np.uint8) if size else np.frombuffer(path.read_bytes(), np.uint8)
+            )
+    else:
+        content = source if isinstance(source, bytes | bytearray | memoryview) else source.read()
+        data = np.frombuffer(content.encode() if isinstance(content, str) else content, np.uint8)
+    check_size(len(data), max_bytes)
+    if data[:3].tobytes() == _GZIP:
+        data = unpack(gzip.GzipFile(fileobj=io.BytesIO(data.data)), "gzip", max_bytes)
+    return data, Path(name.removesuffix(".gz")).suffix.removeprefix(".")
+
+
+def _decode(data: Bytes, encoding: str | None) -> str:
+    """Numbers are ASCII in every legacy encoding, so it is mostly labels that fail to decode."""
+    text = str(data.data, encoding or json.detect_encoding(data[:4].tobytes()), "replace")
+    return text.removeprefix("\ufeff")
+
+
+def _chosen_lines(text: str, options: ReadOptions) -> str:
+    """With one kind of line end. Unwanted lines are emptied, so that all keep their number."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if options.lines is None:
+        return text
+    lines = text.split("\n")
+    chosen = [""] * len(lines)
+    for first, last in options.line_ranges():
+        chosen[first - 1 : last] = lines[first - 1 : last]
+    return "\n".join(chosen)

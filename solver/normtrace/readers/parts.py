@@ -5,106 +5,142 @@ from __future__ import annotations
 import glob
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
+from dask.utils import natural_sort_key
 
 import normtrace as nt
+from normtrace._arrays import Floats, Ints
 from normtrace._data.checks import Sense
-from normtrace.readers.columns import choose_columns, label
+from normtrace.readers.columnar import ParquetTable
+from normtrace.readers.columns import choose_losses, find, find_weights, label
 from normtrace.readers.errors import ReadError
-from normtrace.readers.parquet import ParquetTable
-from normtrace.readers.samples import take_samples
-from normtrace.readers.table import Floats
+from normtrace.readers.formats import check_options
+from normtrace.readers.options import ReadOptions
+from normtrace.readers.samples import Columns, take_columns
+
+Sources = str | Path | Iterable[str | Path]
 
 _PART_ROWS = 2**22
 
 
-def read_parts(
-    sources: str | Path | Iterable[str | Path],
-    *,
-    column: str | None = None,
-    weight_column: str | None = None,
-    negate: bool = False,
-    drop_missing: bool = False,
-    sense: Sense = "min",
-) -> nt.Losses:
+class Part(NamedTuple):
+    """Some row groups of one file: a task's worth."""
+
+    path: Path
+    stamp: tuple[int, int]
+    options: ReadOptions
+    row_groups: list[int]
+    rows: range
+    """The file's rows that it holds, from 1."""
+
+    def read(self) -> Columns:
+        with _naming(self.path):
+            try:
+                table = ParquetTable(self.path, self.options, row_groups=self.row_groups)
+                return take_columns(
+                    table, [find(table, str(self.options.column))], find_weights(table)
+                )
+            finally:
+                if not self.path.exists() or _stamp(self.path) != self.stamp:
+                    raise ReadError("the file has changed since it was first read: read it again")
+
+    def samples(self) -> tuple[Floats, Floats | None]:
+        columns = self.read()
+        return columns.arrays[0], columns.weights
+
+    def dropped_rows(self) -> Ints:
+        return self.read().dropped_lines + self.rows.start - 1
+
+
+def read_parts(sources: Sources, *, sense: Sense = "min", **options: Any) -> nt.Losses:
     """Parquet files, folders of them or glob patterns, as `Losses` on the current Dask scheduler.
 
-    The options are those of `read_samples`. Every worker must see the files at the same paths.
+    The options are those of `nt.read`. Every worker must see the files at the same paths.
     """
-    parts: list[Any] = []
+    return join_parts(find_parts(sources, **options), sense)
+
+
+def join_parts(parts: list[Part], sense: Sense) -> nt.Losses:
+    return nt.Losses.from_parts([dask.delayed(part.samples)() for part in parts], sense=sense)
+
+
+def find_parts(sources: Sources, **options: Any) -> list[Part]:
+    reading = replace(ReadOptions(**options), keep_summaries=True)  # a part's last row is no total
+    check_options(reading, "parquet")
+    parts: list[Part] = []
     for path in _find_files([sources] if isinstance(sources, str | Path) else sources):
         with _naming(path):
-            if path.suffix.lower() in (".csv", ".tsv", ".txt", ".json", ".npy"):
+            if not _is_parquet(path):
                 raise ReadError("only Parquet files can be read together: join these into one")
-            table = ParquetTable(path)
-            groups = list(_batches(table.group_rows))
-            if groups and not parts:
-                # Named once, so that no two files can settle on different columns.
-                loss_at, weight_at = choose_columns(table, column, weight_column)
-                column = label(table, loss_at)
-                weight_column = None if weight_at is None else label(table, weight_at)
-        load = partial(_load, path, column, weight_column, negate, drop_missing)
-        parts += [dask.delayed(partial(load, rows))() for rows in groups]
+            stamp, table = _stamp(path), ParquetTable(path, reading)
+            if any(table.group_rows) and not parts:
+                reading = _with_names(table)
+        parts += [Part(path, stamp, reading, *batch) for batch in _batches(table.group_rows)]
     if not parts:
         raise ReadError("the files have no rows")
-    return nt.Losses.from_parts(parts, sense=sense)
+    return parts
+
+
+def _with_names(table: ParquetTable) -> ReadOptions:
+    """The columns are named once, so that no two files can settle on different ones."""
+    weights, column = find_weights(table), table.options.column
+    if "log_weights" in weights:
+        raise ReadError("log-weights need a single file: join the files, or save the weights")
+    at = find(table, column) if column else choose_losses(table, list(weights.values()))
+    weight_column = label(table, weights["weights"]) if weights else ""
+    return replace(table.options, column=label(table, at), weight_column=weight_column)
 
 
 def _find_files(sources: Iterable[str | Path]) -> list[Path]:
-    """Each file once, in the order given, and by name within a folder or a pattern."""
+    """Each file once: in the order given, and in Dask's order within a folder or a pattern."""
     files: list[Path] = []
     for source in map(Path, sources):
-        pattern = glob.escape(str(source)) if source.exists() else str(source)
-        matches = glob.glob(pattern, recursive=True)  # noqa: PTH207, since the pattern may be absolute
-        found = [file for match in sorted(matches) for file in _files_in(Path(match))]
+        root, found = source, [source]
+        if not source.exists():
+            root = next(folder for folder in source.parents if folder.exists())
+            found = [Path(match) for match in glob.glob(str(source), recursive=True)]  # noqa: PTH207
+        inner = [file for folder in found for file in folder.rglob("*") if _is_parquet(file)]
+        # Writers keep their notes and unfinished files under names that start with _ or a dot.
+        found = [
+            file
+            for file in (*found, *inner)
+            if file.is_file()
+            and not any(n.startswith(("_", ".")) for n in file.relative_to(root).parts)
+        ]
         if not found:
             raise ReadError(f"{source}: no Parquet files are there")
-        files += found
+        files += sorted(found, key=lambda file: natural_sort_key(str(file)))
     return list(dict.fromkeys(file.resolve() for file in files))
 
 
-def _files_in(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    # Writers keep their notes and unfinished files under names that start with _ or a dot.
-    return sorted(
-        file
-        for file in path.rglob("*")
-        if file.is_file()
-        and file.suffix.lower() in (".parquet", ".parq", ".pq", "")
-        and not any(name.startswith(("_", ".")) for name in file.relative_to(path).parts)
-    )
+def _is_parquet(path: Path) -> bool:
+    """By its bytes, or else by its name, so that a damaged file is reported and not passed over."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1" or bool({".parquet", ".parq", ".pq"} & set(path.suffixes))
 
 
-def _batches(group_rows: list[int]) -> Iterator[list[int]]:
-    """Runs of row groups that are large enough to be worth a task."""
-    batch, rows = [], 0
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _batches(group_rows: list[int]) -> Iterator[tuple[list[int], range]]:
+    """Runs of row groups that are large enough to be worth a task, with their rows."""
+    batch, rows = [], range(1, 1)
     for group, count in enumerate(group_rows):
         batch.append(group)
-        rows += count
-        if rows >= _PART_ROWS:
-            yield batch
-            batch, rows = [], 0
+        rows = range(rows.start, rows.stop + count)
+        if len(rows) >= _PART_ROWS:
+            yield batch, rows
+            batch, rows = [], range(rows.stop, rows.stop)
     if rows:
-        yield batch
-
-
-def _load(
-    path: Path,
-    column: str | None,
-    weight_column: str | None,
-    negate: bool,
-    drop_missing: bool,
-    row_groups: list[int],
-) -> tuple[Floats, Floats | None]:
-    with _naming(path):
-        table = ParquetTable(path, row_groups=row_groups)
-        part = take_samples(table, column, weight_column, negate=negate, drop_missing=drop_missing)
-    return part.values, part.weights
+        yield batch, rows
 
 
 @contextmanager
@@ -112,4 +148,4 @@ def _naming(path: Path) -> Iterator[None]:
     try:
         yield
     except ReadError as error:
-        raise type(error)(f"{path}: {error.cause}") from error
+        raise type(error)(f"{path}: {error.cause}").offering(error.choices) from error

@@ -1,129 +1,111 @@
-"""The way in: open a source, and hand it to the module for its format."""
+"""The ways in: one column as `Losses` or as arrays, or several columns together."""
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
-from typing import IO, TYPE_CHECKING
-
-import numpy as np
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import normtrace as nt
-from normtrace.readers.errors import ReadError, check_size, quote
-from normtrace.readers.formats import decode, resolve_format
-from normtrace.readers.samples import Samples, take_samples
-from normtrace.readers.spelling import DECIMALS
-from normtrace.readers.table import Bytes, Table
+from normtrace.readers import spelling
+from normtrace.readers.columns import candidates, choose_losses, find, find_weights
+from normtrace.readers.errors import ReadError
+from normtrace.readers.formats import Source, open_table
+from normtrace.readers.options import ReadOptions
+from normtrace.readers.samples import Columns, Samples, take_columns
 
 if TYPE_CHECKING:
     from normtrace._data.checks import Sense
 
-    Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
-
 
 def read(
-    source: Source,
-    format: str | None = None,
-    *,
-    column: str | int | None = None,
-    weight_column: str | int | None = None,
-    negate: bool = False,
-    drop_missing: bool = False,
-    decimal: str | None = None,
-    max_bytes: int | None = None,
-    sense: Sense = "min",
+    source: Source, format: str | None = None, *, sense: Sense = "min", **options: Any
 ) -> nt.Losses:
-    """Read a file of losses, as `read_samples` does, and check them, as `Losses` does."""
-    samples = read_samples(
-        source,
-        format,
-        column=column,
-        weight_column=weight_column,
-        negate=negate,
-        drop_missing=drop_missing,
-        decimal=decimal,
-        max_bytes=max_bytes,
-        keep_mapped=True,
-    )
-    caller_can_write = isinstance(source, bytearray | memoryview)
-    return nt.Losses(samples.values, samples.weights, copy=caller_can_write, sense=sense)
-
-
-def read_samples(
-    source: Source,
-    format: str | None = None,
-    *,
-    column: str | int | None = None,
-    weight_column: str | int | None = None,
-    negate: bool = False,
-    drop_missing: bool = False,
-    decimal: str | None = None,
-    max_bytes: int | None = None,
-    keep_mapped: bool = False,
-) -> Samples:
-    """Read losses, and perhaps weights, from a path, a binary file or bytes.
+    r"""Read a file of losses, and check them as `Losses` does.
 
     Args:
-        format: One of `FORMATS`. Only raw floats need it: the rest are told from their bytes.
-        column: The losses, by name or by position from 1. Needed if several columns could be.
-        weight_column: The reference weights, likewise.
-        negate: Change the sign, for returns or rewards.
-        drop_missing: Leave out rows with a blank, a NaN or a word, and "Total" rows.
-        decimal: "point" or "comma", for text in which the numbers do not show which it is.
-        max_bytes: Refuse a file that would take more than this once decoded.
-        keep_mapped: Leave an array file on disk even if it is not float64, for `Losses` to widen
-            a piece at a time.
+        source: A path, bytes or a binary file.
+        format: One of `normtrace.readers.FORMATS`. Only raw floats need it.
+        sense: With "max", a masked sample is −∞ and not +∞.
+        **options: `column` and `weight_column`, by name or by position from 1; `negate`, for
+            returns; `drop_missing`; and the other fields of `normtrace.readers.ReadOptions`.
+            `max_bytes` refuses a file that would take more than that once decoded.
+
+    Returns:
+        The losses, with their weights. Later changes to the file do not change them.
 
     Raises:
-        ReadError: With the place, the cause and the option that resolves it.
+        ReadError: With the place, the cause and the option that settles it.
+
+    Example:
+        >>> nt.read(b"day,return\nMon,1.5%\nTue,-2%\n", negate=True).values
+        array([-0.015,  0.02 ])
     """
-    if decimal not in (None, *DECIMALS):
-        raise ReadError(f"`decimal` is point or comma, not {quote(str(decimal))}")
-    column, weight_column = (None if c is None else str(c) for c in (column, weight_column))
-    data, suffix = _open(source)
-    format = resolve_format(data, format, suffix)
-    check_size(len(data), max_bytes)
+    samples = read_samples(source, format, keep_mapped=True, **options)
+    return samples.losses(copy=isinstance(source, bytearray | memoryview), sense=sense)
 
-    # Imported here, since raw floats need no Arrow and text needs no Parquet.
-    table: Table
-    if format in ("f64", "f32", "npy"):
-        from normtrace.readers.arrays import open_array
 
-        table = open_array(data, format, max_bytes, keep_mapped=keep_mapped)
-    elif format == "parquet":
-        from normtrace.readers.parquet import ParquetTable
+def read_samples(source: Source, format: str | None = None, **options: Any) -> Samples:
+    r"""Read one column as `read` does, but leave it unchecked and say where it came from.
 
-        table = ParquetTable(data.data, max_bytes)
-    elif format == "arrow":
-        from normtrace.readers.arrow import open_arrow
-
-        table = open_arrow(data.data, max_bytes)
-    elif format == "json":
-        from normtrace.readers.documents import JsonTable
-
-        table = JsonTable(decode(data), column, decimal, max_bytes)
-        if sorted(table.names) == ["losses", "weights"] and column is weight_column is None:
-            column, weight_column = "losses", "weights"  # as in the body of a request
-    else:
-        from normtrace.readers.delimited import DelimitedTable
-
-        table = DelimitedTable(decode(data), column, weight_column, decimal, max_bytes)
-
-    samples = take_samples(table, column, weight_column, negate=negate, drop_missing=drop_missing)
-    if not len(samples.values):
-        raise ReadError("the file has no rows of numbers")
+    Example:
+        >>> samples = nt.readers.read_samples(b"id,x\n1,0.5\n2,\n3,2\n", drop_missing=True)
+        >>> samples.column, samples.lines.tolist(), samples.dropped_lines.tolist()
+        ('x', [2, 4], [3])
+    """
+    column = options.pop("column", None)
+    (samples,) = read_columns(source, [column], format=format, **options).samples()
     return samples
 
 
-def _open(source: Source) -> tuple[Bytes, str]:
-    """The source's bytes, not copied where that can be helped, and its suffix."""
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        suffix = path.suffix.lower().removeprefix(".")
-        if path.is_file() and path.stat().st_size:
-            return np.memmap(path, np.uint8, mode="r"), suffix
-        return np.frombuffer(path.read_bytes(), np.uint8), suffix  # a pipe cannot be mapped
-    if isinstance(source, bytes | bytearray | memoryview):
-        return np.frombuffer(source, np.uint8), ""
-    content = source.read()
-    return np.frombuffer(content.encode() if isinstance(content, str) else content, np.uint8), ""
+def read_columns(
+    source: Source,
+    columns: Sequence[str | int | None] | None = None,
+    *,
+    text_columns: Sequence[str | int] = (),
+    keep_gaps: bool = False,
+    keep_mapped: bool = False,
+    max_bytes: int | None = None,
+    **options: Any,
+) -> Columns:
+    r"""Read several columns. A row that is dropped from one is dropped from all.
+
+    Args:
+        source: A path, bytes or a binary file.
+        columns: Names, or positions from 1; an entry of None is the column that `read` would take.
+            The default is every column of numbers that is not named as an index or a weight.
+        text_columns: Columns of categories, in which a blank is a missing value too.
+        keep_gaps: Give NaN for a missing value in `columns`, and keep its row.
+        keep_mapped: Leave a large array on disk even if it is not float64, for `Losses` to widen
+            a piece at a time.
+        max_bytes: Refuse a file that would take more than this once decoded.
+        **options: As for `read`, but for `column`.
+
+    Returns:
+        The columns, with their names, weights and lines.
+
+    Raises:
+        ReadError: With the place, the cause and the option that settles it.
+
+    Example:
+        >>> table = nt.readers.read_columns(b"date,a,b\n2024-01-02,1,2\n2024-01-03,3,4\n")
+        >>> table.names, table.values.tolist(), table.labels()
+        (['a', 'b'], [[1.0, 2.0], [3.0, 4.0]], ['2024-01-02', '2024-01-03'])
+    """
+    if "column" in options or isinstance(columns, str | int):
+        raise ReadError("read_columns takes a list of columns as its second argument")
+    each = [ReadOptions(column=name, **options) for name in columns or [None]]  # type: ignore[arg-type]
+    table = open_table(source, each[0], max_bytes, keep_mapped)
+    weights = find_weights(table)
+    texts = [find(table, str(name)) for name in text_columns]
+    taken = [*weights.values(), *texts]
+    if columns is None:
+        chosen = [i for i in candidates(table, taken) if not spelling.names_weight(table.names[i])]
+        chosen = chosen or [choose_losses(table, taken)]
+    elif not columns and texts:
+        chosen = []
+    else:
+        chosen = [find(table, o.column) if o.column else choose_losses(table, taken) for o in each]
+    found = take_columns(table, chosen, weights, texts, keep_gaps=keep_gaps, max_bytes=max_bytes)
+    if not len(found.lines):
+        raise ReadError("the file has no rows of numbers")
+    return found

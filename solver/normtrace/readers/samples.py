@@ -1,66 +1,224 @@
 """From a table to the numbers that the solver takes."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from normtrace.readers.columns import choose_columns, label
-from normtrace.readers.errors import InvalidCellError, ReadError, quote
-from normtrace.readers.table import Floats, Table
+import normtrace as nt
+from normtrace._arrays import Flags, Floats, Ints
+from normtrace._runtime.checkpoints import pause
+from normtrace.readers import spelling
+from normtrace.readers.columns import find, label
+from normtrace.readers.errors import InvalidCellError, ReadError, check_size, quote
+from normtrace.readers.options import spell_ranges
+from normtrace.readers.table import Table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from normtrace._data.checks import Sense
+    from normtrace.readers.summaries import Summary
 
 
 @dataclass(frozen=True)
-class Samples:
-    """What a file holds, before the checks of `Losses`. The arrays may be views of the source."""
+class Rows:
+    """What the columns of one reading share.
+
+    Attributes:
+        weights, log_weights: At most one is given. `weight_column` names it.
+        lines: The file's own line for each row that was kept, from 1. It is a range if it can be.
+        dropped_lines: The lines that `drop_missing` left out.
+        unit: What those count: "line", or "row" in a file that has no lines.
+    """
+
+    weights: Floats | None
+    log_weights: Floats | None
+    weight_column: str | None
+    lines: Ints | range
+    dropped_lines: Ints
+    unit: str
+
+    @property
+    def dropped(self) -> int:
+        return len(self.dropped_lines)
+
+
+@dataclass(frozen=True)
+class Samples(Rows):
+    """One column, before the checks of `Losses`. The arrays may be views of the source."""
 
     values: Floats
-    weights: Floats | None
     column: str | None
     """The column that the values came from, or None if the file has one and does not name it."""
-    dropped: int
-    """How many rows `drop_missing` left out."""
+
+    def losses(self, *, copy: bool = False, sense: Sense = "min") -> nt.Losses:
+        logs: dict[str, Any] = {} if self.log_weights is None else {"log_weights": self.log_weights}
+        return nt.Losses(self.values, self.weights, copy=copy, sense=sense, **logs)
+
+    def report(self) -> dict[str, Any]:
+        """How the file was read, in JSON's types. Lines are spelled as the option `lines` is."""
+        plain = ("column", "weight_column", "dropped", "unit")
+        lines = {"lines": spell_lines(self.lines), "dropped_lines": spell_lines(self.dropped_lines)}
+        return {name: getattr(self, name) for name in plain} | lines
 
 
-def take_samples(
-    table: Table, column: str | None, weight_column: str | None, *, negate: bool, drop_missing: bool
-) -> Samples:
-    loss_at, weight_at = choose_columns(table, column, weight_column)
-    arrays = {at: table.numbers(at) for at in (loss_at, weight_at) if at is not None}
-    rows = len(arrays[loss_at])
-    if weight_at is not None and len(arrays[weight_at]) != rows:
-        raise ReadError(f"the file has {rows:,} losses but {len(arrays[weight_at]):,} weights")
-    summaries = table.summaries(arrays[loss_at])
+@dataclass(frozen=True)
+class Columns(Rows):
+    """Several columns with the same rows. `skipped` names those that were not read."""
+
+    names: list[str]
+    arrays: list[Floats]
+    skipped: list[str]
+    _table: Table = field(repr=False)
+    _keep: Flags | None = field(repr=False)
+
+    @property
+    def values(self) -> Floats:
+        """An array [row, column]."""
+        return np.stack(self.arrays, dtype=np.float64).T
+
+    def samples(self) -> list[Samples]:
+        """Each column by itself."""
+        shared = {name: getattr(self, name) for name in Rows.__dataclass_fields__}
+        return [
+            Samples(**shared, values=array, column=None if self._table.names == [""] else name)
+            for name, array in zip(self.names, self.arrays, strict=True)
+        ]
+
+    def text(self, column: str | int) -> list[str]:
+        """Any column of the file, as text."""
+        return self._as_text(self._table.cells(find(self._table, str(column))))
+
+    def labels(self) -> list[str] | None:
+        """What names the rows: the first column of dates, of words or with an index's name."""
+        table = self._table
+        for name in self.skipped:
+            head = table.head(find(table, name), 1)
+            unnamed = name == "1" and any(table.names)
+            if unnamed or spelling.names_index(name) or not any(map(spelling.looks_numeric, head)):
+                return self.text(name)
+        keys = next(table.row_labels(range(len(table.names))), None)
+        return None if keys is None else self._as_text(keys)
+
+    def cells(self) -> pa.Table:
+        """All the columns as the file has them, for the rows that were kept."""
+        import pyarrow as pa
+
+        table = self._table
+        return pa.table([self._kept(table.cells(i)) for i in range(len(table.names))], table.names)
+
+    def _kept(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        from normtrace.readers.cells import keep_rows
+
+        return cells if self._keep is None else keep_rows(cells, self._keep)
+
+    def _as_text(self, cells: pa.ChunkedArray) -> list[str]:
+        return ["" if cell is None else str(cell).strip() for cell in self._kept(cells).to_pylist()]
+
+
+def take_columns(
+    table: Table,
+    chosen: Sequence[int],
+    weights: dict[str, int],
+    texts: Sequence[int] = (),
+    *,
+    keep_gaps: bool = False,
+    max_bytes: int | None = None,
+) -> Columns:
+    """The chosen columns and their weights, without the rows that `drop_missing` leaves out."""
+    read = [*chosen, *weights.values()]
+    if len(weights) > 1:
+        raise ReadError("the file has weights and log-weights: choose by `weight_column`")
+    if len(set(read)) < len(read):
+        raise ReadError("a column is given twice, by `column` or `weight_column`: change one")
+    arrays = {}
+    for at in read:
+        pause()
+        arrays[at] = table.numbers(at)
+        check_size(8 * len(arrays[at]) * len(chosen), max_bytes)
+    gaps = {at: _blanks(table, at) for at in texts}
+    every_read: dict[int, Any] = arrays | gaps
+    leader, numbers = next(iter(every_read.items()))
+    rows = len(numbers)
+    for at, array in every_read.items():
+        if len(array) != rows:
+            first, other = (quote(label(table, i)) for i in (leader, at))
+            raise ReadError(f"{first} has {rows:,} values, but {other} has {len(array):,}")
     # The minimum is NaN if any value is, and needs no array of flags.
-    with_gaps = [at for at, numbers in arrays.items() if np.isnan(numbers.min(initial=0))]
+    strict = weights.values() if keep_gaps else read
+    gaps |= {at: np.isnan(arrays[at]) for at in strict if np.isnan(arrays[at].min(initial=0))}
+    keep = _rows_to_keep(table, read, numbers, gaps)
 
-    if (with_gaps or summaries) and drop_missing:
-        keep = np.ones(rows, dtype=bool)
-        keep[list(summaries)] = False
-        for at in with_gaps:
-            keep &= ~np.isnan(arrays[at])
-        arrays = {at: numbers[keep] for at, numbers in arrays.items()}
-    elif with_gaps:
-        raise _gap_error(table, with_gaps[0], arrays[with_gaps[0]])
-    elif summaries:
-        row = min(summaries)
-        raise InvalidCellError(
-            f"{table.place(row)}: {quote(summaries[row])} looks like a summary, a comment or a "
-            "header, not a sample: delete the row, or leave it out with `drop_missing`; "
-            "if it is a sample, rename or move it"
-        )
-
-    values = arrays[loss_at]
-    return Samples(
+    lines = range(1, rows + 1) if table.lines is None else table.lines
+    dropped: Ints = np.empty(0, np.int64)
+    if keep is not None:
+        every = np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
+        lines, dropped = every[keep], every[~keep]
+        arrays = {at: array[keep] for at, array in arrays.items()}
+    if table.options.negate:
         # Unlike -x, 0 - x turns 0 into 0 and not -0, which would change the dataset's id.
-        values=np.subtract(0.0, np.asarray(values), dtype=np.float64) if negate else values,
-        weights=None if weight_at is None else arrays[weight_at],
-        column=None if table.names == [""] else label(table, loss_at),
-        dropped=rows - len(values),
+        arrays |= {at: np.subtract(0.0, np.asarray(arrays[at]), dtype=np.float64) for at in chosen}
+    return Columns(
+        weights=arrays.get(weights.get("weights", -1)),
+        log_weights=arrays.get(weights.get("log_weights", -1)),
+        weight_column=next((label(table, at) for at in weights.values()), None),
+        lines=lines,
+        dropped_lines=dropped,
+        unit="row" if table.lines is None else "line",
+        names=[label(table, at) for at in chosen],
+        arrays=[arrays[at] for at in chosen],
+        skipped=[label(table, at) for at in range(len(table.names)) if at not in arrays],
+        _table=table,
+        _keep=keep,
     )
 
 
-def _gap_error(table: Table, column: int, numbers: Floats) -> InvalidCellError:
-    gaps = np.isnan(numbers)
+def _rows_to_keep(
+    table: Table, read: list[int], numbers: Floats | Flags, gaps: dict[int, Flags]
+) -> Flags | None:
+    """None if all are kept."""
+    options = table.options
+    summaries: dict[int, Summary] = {}
+    for position, labels in enumerate(() if options.keep_summaries else table.row_labels(read)):
+        from normtrace.readers.summaries import find_summaries
+
+        summaries |= find_summaries(labels, numbers, first=position == 0 and 0 not in read)
+    asked = sorted(row for row, s in summaries.items() if not (s.certain and options.drop_missing))
+    if asked:
+        text, certain = summaries[asked[0]]
+        advice, choices = table.leaving_out(asked)
+        if certain:
+            advice, choices = "leave it out with `drop_missing`", [("drop_missing", "true")]
+        row = f"the row {quote(text)}" if text.strip() else "the row with no label"
+        raise InvalidCellError(
+            f"{table.place(asked[0])}: {row} looks like a summary or a comment: {advice}, "
+            "or set `keep_summaries` if it is a sample"
+        ).offering([*choices, ("keep_summaries", "true")])
+
+    gaps = {at: flags for at, flags in gaps.items() if flags.any()}
+    if gaps and not options.drop_missing:
+        raise _gap_error(table, *next(iter(gaps.items())))
+    if not (gaps or summaries):
+        return None
+    keep = np.ones(len(numbers), bool)
+    keep[list(summaries)] = False
+    for flags in gaps.values():
+        keep &= ~flags
+    return keep
+
+
+def _blanks(table: Table, column: int) -> Flags:
+    """In a column of categories, where "none" and "NA" may well be two of them."""
+    from normtrace.readers.cells import matches
+
+    return ~matches(table.cells(column).cast("string"), r"\S")
+
+
+def _gap_error(table: Table, column: int, gaps: Flags) -> InvalidCellError:
     row, others = int(gaps.argmax()), int(gaps.sum()) - 1
     cell = table.cell(column, row)
     found = f"{quote(cell)} is not a number" if cell.strip() else "the cell is blank"
@@ -69,4 +227,12 @@ def _gap_error(table: Table, column: int, numbers: Floats) -> InvalidCellError:
     return InvalidCellError(
         f"{table.place(row)}{where}: {found}{more}: "
         "correct it, or leave such rows out with `drop_missing`"
-    )
+    ).offering([("drop_missing", "true")])
+
+
+def spell_lines(lines: Ints | range) -> str:
+    if isinstance(lines, range) or not len(lines):
+        return spell_ranges([(lines[0], lines[-1])] if len(lines) else [])
+    breaks = np.flatnonzero(np.diff(lines) != 1)
+    firsts, lasts = lines[np.r_[0, breaks + 1]], lines[np.r_[breaks, -1]]
+    return spell_ranges(zip(firsts.tolist(), lasts.tolist(), strict=True))

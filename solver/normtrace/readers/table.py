@@ -1,26 +1,42 @@
 """What every format is opened as."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
+from normtrace._arrays import Floats, Ints
+from normtrace.readers.errors import Choice, FileTooLargeError
+from normtrace.readers.options import ReadOptions
 
-from normtrace.readers.errors import FileTooLargeError
-
-Bytes = NDArray[np.uint8]
-Floats = NDArray[np.float64]
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 HEAD_ROWS = 1000
 MAX_COLUMNS = 10_000
+LABEL_COLUMNS = 3
 
 
 class Table(ABC):
-    """Columns, counted from 0. A column with no name has the name ""."""
+    """Columns and rows, both counted from 0. A column with no name has the name ""."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    heading = "the file"
+    """Where a person would look for the columns."""
+    lines: Ints | range | None = None
+    """The line of each row, if the file has lines."""
+    first_row = 0
+    """How many of the file's rows come before these."""
+    other_readings: Sequence[Choice] = ()
+    """What else to offer when the user must choose a column."""
+
+    def __init__(self, names: Sequence[str], options: ReadOptions) -> None:
         check_width(len(names))
-        self.names = [name.strip() for name in names]
+        self.names, self.options = [name.strip() for name in names], options
+
+    @abstractmethod
+    def cells(self, column: int) -> pa.ChunkedArray:
+        """The whole column, as the file has it."""
 
     @abstractmethod
     def head(self, column: int, rows: int) -> list[str]:
@@ -30,21 +46,26 @@ class Table(ABC):
     def numbers(self, column: int) -> Floats:
         """The whole column, with NaN for each cell that holds no number."""
 
+    @abstractmethod
+    def row_labels(self, read: Sequence[int]) -> Iterator[pa.ChunkedArray]:
+        """The first few columns of text, where a label such as "Total" would stand."""
+
     def cell(self, column: int, row: int) -> str:
-        """What the file has in a cell that holds no number."""
-        return "NaN"
+        value = self.cells(column)[row].as_py()
+        return "null" if value is None else str(value)
 
     def place(self, row: int) -> str:
-        """Where a person would look for a row."""
-        return f"index {row}"
+        """Where a person would look for a row, and where a program would."""
+        if self.lines is None:
+            return f"row {self.first_row + row + 1} (index {self.first_row + row})"
+        return f"line {self.lines[row]} (index {row})"
 
-    def heading(self) -> str:
-        """Where a person would look for the columns."""
-        return "the file"
-
-    def summaries(self, numbers: Floats) -> dict[int, str]:
-        """The rows that have a number but are no samples, with labels such as "Total"."""
-        return {}
+    def leaving_out(self, rows: Sequence[int]) -> tuple[str, list[Choice]]:
+        """How to be rid of some rows, in words and as a choice."""
+        if self.lines is None:
+            return "delete the row", []
+        lines = self.options.lines_without(*((int(self.lines[row]),) * 2 for row in rows[:100]))
+        return f"leave it out by setting `lines` to {lines}", [("lines", lines)]
 
 
 def check_width(columns: int) -> None:

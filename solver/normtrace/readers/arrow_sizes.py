@@ -1,49 +1,22 @@
-"""Arrow IPC: the file form, which Feather also uses, and the stream form."""
+"""The size of an Arrow file once unpacked. Arrow unpacks a batch whole, and has no limit to set.
+
+The field numbers below are those of File.fbs and Message.fbs in the Arrow format.
+"""
 
 import struct
 from collections.abc import Iterator
 
 import pyarrow as pa
 
-from normtrace.readers.errors import check_size, damaged
-from normtrace.readers.typed import TypedTable, reporting_damage
+from normtrace.readers.errors import check_size
 
 
-class ArrowTable(TypedTable):
-    def __init__(self, table: pa.Table) -> None:
-        super().__init__(table.schema)
-        self._table = table
-
-    def _load(self, column: int, rows: int | None) -> pa.ChunkedArray:
-        return self._table.column(column)[:rows]
-
-
-def open_arrow(data: memoryview, max_bytes: int | None) -> ArrowTable:
-    buffer = pa.py_buffer(data)
-    is_file = bytes(data[:6]) == b"ARROW1"
-    with reporting_damage("Arrow"):
-        if max_bytes is not None:
-            _check_expansion(buffer, is_file, max_bytes)
-        table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(buffer).read_all()
-        table.validate()
-        return ArrowTable(table)
-
-
-def _check_expansion(buffer: pa.Buffer, is_file: bool, max_bytes: int) -> None:
-    """Arrow decompresses a batch whole and has no limit to set, so add up the sizes beforehand.
-
-    The field numbers below are those of File.fbs and Message.fbs in the Arrow format.
-    """
+def check_expansion(buffer: pa.Buffer, is_file: bool, max_bytes: int) -> None:
     total = 0
-    try:
-        for message in (
-            _file_messages(buffer) if is_file else pa.ipc.MessageReader.open_stream(buffer)
-        ):
-            if message.type in ("record batch", "dictionary"):
-                total += _decoded_size(message)
-                check_size(total, max_bytes)
-    except (struct.error, IndexError, EOFError) as error:
-        raise damaged("Arrow", error) from error
+    for message in _file_messages(buffer) if is_file else pa.ipc.MessageReader.open_stream(buffer):
+        if message.type in ("record batch", "dictionary"):
+            total += _decoded_size(message)
+            check_size(total, max_bytes)
 
 
 def _file_messages(buffer: pa.Buffer) -> Iterator[pa.Message]:

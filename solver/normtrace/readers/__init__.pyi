@@ -1,0 +1,17 @@
+from .errors import AmbiguousColumnError as AmbiguousColumnError
+from .errors import AmbiguousHeaderError as AmbiguousHeaderError
+from .errors import AmbiguousNumberError as AmbiguousNumberError
+from .errors import AmbiguousTableError as AmbiguousTableError
+from .errors import ColumnError as ColumnError
+from .errors import FileTooLargeError as FileTooLargeError
+from .errors import InvalidCellError as InvalidCellError
+from .errors import ReadError as ReadError
+from .errors import UnknownColumnError as UnknownColumnError
+from .options import DECIMALS as DECIMALS
+from .options import FORMATS as FORMATS
+from .options import ReadOptions as ReadOptions
+from .reader import read as read
+from .reader import read_columns as read_columns
+from .reader import read_samples as read_samples
+from .samples import Columns as Columns
+from .samples import Samples as Samples
