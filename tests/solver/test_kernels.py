@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_max_ulp
 
 from normtrace._arrays import frozen
 from normtrace._kernels import ordering
+from normtrace._kernels.blocks import NONE
+from normtrace._kernels.constants import WIDTH
 from normtrace._kernels.elementary import exp_pair, log_pair
-from normtrace._kernels.records import NONE, WIDTH
 from normtrace._sketch.sketch import merge_sketches, sketch
 
 RNG = np.random.default_rng(8)

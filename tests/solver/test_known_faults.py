@@ -98,7 +98,7 @@ def test_effective_size_on_skewed_losses():
 
 
 def test_an_unreachable_target_gives_the_range():
-    with pytest.raises(nt.UnreachableTargetError, match=r"range is 0\.25 to 0\.5$"):
+    with pytest.raises(nt.UnreachableTargetError, match=r"range is 0\.25 to 0\.5\. "):
         nt.calibrate([0, 1, INF, INF], "kl", ess_fraction=0.75)
 
 

@@ -94,13 +94,13 @@ def test_a_stored_sketch_answers_without_the_samples():
     assert loads == [1]
 
 
-def test_a_damaged_or_old_sketch_is_refused(monkeypatch):
+def test_a_damaged_or_newer_sketch_is_refused(monkeypatch):
     blob = nt.Losses(VALUES).sketch_bytes()
     for damaged in (b"", blob[:-1], blob[:500] + bytes([blob[500] ^ 1]) + blob[501:]):
         with pytest.raises(nt.StaleSketchError, match="damaged"):
             nt.Losses.from_sketch(damaged, list)
-    monkeypatch.setattr(sketch_format, "VERSION", 2)
-    with pytest.raises(nt.StaleSketchError, match="version 1"):
+    monkeypatch.setattr(sketch_format, "VERSION", 1)
+    with pytest.raises(nt.StaleSketchError, match="version 2"):
         nt.Losses.from_sketch(blob, list)
 
 

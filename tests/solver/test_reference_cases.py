@@ -11,10 +11,10 @@ def case_id(case):
     return f"{case['case']}-{case['divergence']}-{case['alpha']}"
 
 
-@pytest.mark.parametrize("path", ["plain", "rehearsed", "sketched"])
+@pytest.mark.parametrize("path", ["plain", "warm-started", "sketched"])
 @pytest.mark.parametrize("case", CASES, ids=case_id)
 def test_case(case, path):
-    repeats = {"plain": 1, "rehearsed": 599 // len(case["losses"]), "sketched": 3001}[path]
+    repeats = {"plain": 1, "warm-started": 599 // len(case["losses"]), "sketched": 3001}[path]
     generator, lams = nt.divergence(case["divergence"], case["alpha"]), case["lambdas"]
     weights = case["weights"] and np.tile(case["weights"], repeats)
     data = nt.Losses(np.tile(case["losses"], repeats), weights)

@@ -1,38 +1,56 @@
 """The best and the worst mean over a divergence ball."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normtrace._api.calibration import TYPICAL_SOLVES, reach
 from normtrace._api.solution import Solution
 from normtrace._arrays import Floats
 from normtrace._data import checks
-from normtrace._generators import divergences
-from normtrace._generators.divergences import DivergenceLike, Generator
+from normtrace._data.labels import align_to_rows
+from normtrace._generators import builtin
+from normtrace._generators.builtin import DivergenceLike
+from normtrace._generators.generator import Generator
 from normtrace._runtime.lazy import lazy
-from normtrace._solve import LossesLike, Problem, pose
+from normtrace._solve import targets
+from normtrace._solve.dispatch import LossesLike, make_problem
+from normtrace._solve.problem import Problem
 from normtrace.errors import InvalidParameterError
 
 
 class RiskBounds:
-    """Each bound is the `risk` of the distribution that attains it, and is found on first use."""
+    """What `risk_bounds` returns. Each bound is found when it is first used.
+
+    Example:
+        >>> bounds = nt.risk_bounds([0.0, 1.0], "chi_squared", radius=0.25)
+        >>> round(bounds.upper.risk, 12), bounds.upper.probabilities()
+        (0.75, array([0.25, 0.75]))
+    """
 
     def __init__(self, best: Problem, worst: Problem, radii: Floats) -> None:
         self._best, self._worst, self._radii = best, worst, radii
 
     @property
     def radius(self) -> Any:
+        """The divergence that P may be from Q, also where `tail` or `confidence` set it."""
         return self._radii.copy() if self._radii.ndim else float(self._radii)
 
     @lazy
     def lower(self) -> Solution:
-        return reach(self._best, "distance", self._radii, saturate=True)
+        """The distribution with the least mean, which is its `risk`."""
+        return self._extreme(self._best)
 
     @lazy
     def upper(self) -> Solution:
-        return reach(self._worst, "distance", self._radii, saturate=True)
+        """The distribution with the greatest mean, which is its `risk`."""
+        return self._extreme(self._worst)
+
+    def _extreme(self, problem: Problem) -> Solution:
+        points = targets.meet(problem, "distance", self._radii, saturate=True)
+        return Solution(problem, points, self._radii.shape)
 
     def __repr__(self) -> str:
         return f"RiskBounds(lower={self.lower.risk}, upper={self.upper.risk}, radius={self.radius})"
@@ -45,26 +63,52 @@ def risk_bounds(
     *,
     tail: ArrayLike | None = None,
     confidence: ArrayLike | None = None,
+    sample_size: ArrayLike | None = None,
     weights: ArrayLike | None = None,
+    log_weights: ArrayLike | None = None,
     axis: int | None = None,
 ) -> RiskBounds:
-    """The range of the mean loss over every P within a divergence of Q. Give one of:
+    """The least and the greatest mean loss of any distribution within a divergence of Q.
 
-    radius: the divergence itself.
-    tail: a probability, for which the upper bound is the entropic value at risk (KL).
-    confidence: a level, for which the bounds are an asymptotic confidence interval for the mean.
-        With reverse KL, the default, it is that of empirical likelihood.
+    Give exactly one of `radius`, `tail` and `confidence`, as a number or an array.
+
+    Args:
+        losses: An array with a finite loss for each sample, or an `nt.Losses`.
+        divergence: What measures the radius. It is "kl" by default with `tail`, and "reverse_kl"
+            with `confidence`, which gives the interval of empirical likelihood.
+        radius: How far P may be from Q.
+        tail: A probability such as 0.05. The upper bound is then the entropic value at risk.
+        confidence: A level such as 0.95. The bounds are then an asymptotic confidence interval for
+            the mean. Each sample is one draw, and any weights are importance or survey weights.
+        sample_size: With `confidence`, says that the weights are counts of this many draws in all.
+        weights: Q, in any scale. By default it is uniform.
+        log_weights: The logs of the weights, in their place.
+        axis: The axis of the samples, if the other axes hold separate problems.
+
+    Returns:
+        The two distributions that attain the bounds, as `lower` and `upper`.
+
+    Raises:
+        InputError: If an argument is invalid. The message names it.
+
+    Example:
+        >>> interval = nt.risk_bounds([0, 1], confidence=0.95, weights=[900, 100], sample_size=1000)
+        >>> round(interval.lower.risk, 3), round(interval.upper.risk, 3)
+        (0.082, 0.12)
     """
-    name, value = checks.only_one(radius=radius, tail=tail, confidence=confidence)
+    name, given = checks.one_of(radius=radius, tail=tail, confidence=confidence)
+    value = checks.as_floats(align_to_rows(given, losses, axis, name), name)
     if divergence is None and name == "radius":
         raise InvalidParameterError("a radius needs a divergence to measure it, such as 'kl'")
+    if sample_size is not None and name != "confidence":
+        raise InvalidParameterError(f"sample_size goes with confidence: leave it out with {name}")
     default = "kl" if name == "tail" else "reverse_kl"
-    generator = divergences.divergence(default if divergence is None else divergence)
+    generator = builtin.divergence(default if divergence is None else divergence)
     if name == "radius":
         checks.require(value, (value >= 0) & (value < np.inf), name, "finite and at least 0")
     elif name == "tail":
         checks.require(value, (value > 0) & (value <= 1), name, "above 0 and at most 1, as in 0.05")
-        if generator.name != "kl" and generator.alpha != 1:
+        if not generator.is_kl:
             raise InvalidParameterError(
                 f"tail defines a radius only for kl, not {generator.label}: give a radius instead"
             )
@@ -72,20 +116,31 @@ def risk_bounds(
     else:
         checks.require(value, (value > 0) & (value < 1), name, "between 0 and 1, as in 0.95")
 
-    best = pose(losses, generator, weights, "min", axis, TYPICAL_SOLVES * value.size)
+    solves = targets.TYPICAL_SOLVES * value.size
+    best = make_problem(losses, generator, weights, log_weights, "min", axis, solves)
     worst, radii = best.mirrored(), np.array(best.broadcast(value, name))
     best.check()
     worst.check()
     if name == "confidence":
-        radii = _confidence_radius(best, generator, radii)
+        draws = _draws(best, align_to_rows(sample_size, losses, axis, "sample_size"))
+        radii = _confidence_radius(generator, radii, draws)
     return RiskBounds(best, worst, radii)
 
 
-def _confidence_radius(problem: Problem, generator: Generator, level: Floats) -> Floats:
-    """f″(1)·χ²₁(level) / 2n, with Kish's effective n where the samples are weighted."""
+def _draws(problem: Problem, sample_size: ArrayLike | None) -> Any:
+    if sample_size is None:
+        return problem.equivalent_draws()
+    sizes = checks.as_floats(sample_size, "sample_size")
+    checks.require(sizes, (sizes >= 1) & (sizes < np.inf), "sample_size", "finite and at least 1")
+    if problem.broadcast(sizes, "sample_size").shape != problem.shape:
+        raise InvalidParameterError("sample_size must be one number, or one for each row")
+    return sizes
+
+
+def _confidence_radius(generator: Generator, level: Floats, draws: Any) -> Floats:
+    """f″(1)·χ²₁(level) / 2n."""
     from scipy.special import erfinv
 
-    at_one = generator.points(np.ones(1), y=0.0)
-    generator.describe(at_one)
-    curvature = generator.scale * at_one["gain"][0]
-    return np.asarray(curvature * erfinv(level) ** 2 / problem.effective_size())
+    at_one = generator.at_one()
+    generator.describe_pivots(at_one)
+    return np.asarray(generator.scale * at_one.pivot.curvature[0] * erfinv(level) ** 2 / draws)

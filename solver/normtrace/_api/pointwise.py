@@ -1,5 +1,7 @@
 """Solutions at given λ, by root-finding alone."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -8,10 +10,12 @@ from normtrace._api.solution import Solution
 from normtrace._arrays import Floats
 from normtrace._data import checks
 from normtrace._data.checks import Sense
-from normtrace._generators import divergences
-from normtrace._generators.divergences import DivergenceLike
-from normtrace._kernels.records import ALPHA, CUSTOM
-from normtrace._solve import LossesLike, Problem, Rows, pose
+from normtrace._data.labels import align_to_rows
+from normtrace._generators import builtin
+from normtrace._generators.builtin import DivergenceLike
+from normtrace._solve.dispatch import LossesLike, make_problem
+from normtrace._solve.problem import Problem
+from normtrace._solve.rows import Rows
 
 
 def solve(
@@ -20,12 +24,39 @@ def solve(
     lam: ArrayLike,
     *,
     weights: ArrayLike | None = None,
+    log_weights: ArrayLike | None = None,
     sense: Sense = "min",
     axis: int | None = None,
 ) -> Solution:
-    """The posterior at each λ. With `axis`, each row is a problem and `lam` broadcasts to them."""
-    generator, lams = divergences.divergence(divergence), checks.as_lambdas(lam)
-    problem = pose(losses, generator, weights, sense, axis, lams.size)
+    """The regularized posterior at each λ: the P that minimises risk + λ·distance from Q.
+
+    Args:
+        losses: An array with a loss for each sample, or an `nt.Losses`. +∞ masks a sample.
+        divergence: A name from `nt.DIVERGENCES`, an `nt.Alpha` or an `nt.Divergence`.
+        lam: The factor λ, as a number or an array. A small one favours the least losses, and a
+            large one keeps P near Q.
+        weights: Q, in any scale. By default it is uniform.
+        log_weights: The logs of the weights, in their place.
+        sense: "max" favours high values, as for rewards or logits. The mask is then −∞.
+        axis: The axis of the samples. Each position on the other axes is then a problem of its
+            own, and `lam` broadcasts to them.
+
+    Returns:
+        A solution whose fields are numbers for one problem at one λ, and otherwise arrays.
+
+    Raises:
+        InputError: If an argument is invalid. The message names it.
+        NoSolutionError: If a sample is masked, and the divergence is infinite where P is 0.
+        PrecisionError: If float64 cannot hold the answer.
+
+    Example:
+        >>> solution = nt.solve([0.0, 1.0, 3.0], "chi_squared", 2.0)
+        >>> round(solution.risk, 4), solution.probabilities().round(4)
+        (0.9444, array([0.4444, 0.3611, 0.1944]))
+    """
+    generator = builtin.divergence(divergence)
+    lams = checks.as_lambdas(align_to_rows(lam, losses, axis, "lam"))
+    problem = make_problem(losses, generator, weights, log_weights, sense, axis, lams.size)
     return _solve(problem, problem.broadcast(lams, "lam"))
 
 
@@ -35,23 +66,46 @@ def posterior(
     lam: ArrayLike,
     *,
     weights: ArrayLike | None = None,
+    log_weights: ArrayLike | None = None,
     sense: Sense = "min",
     axis: int | None = None,
 ) -> Any:
-    """`solve(...).probabilities()`, without the work that the other fields need."""
-    generator, lams = divergences.divergence(divergence), checks.as_lambdas(lam)
-    softmax = generator.family == ALPHA and not generator.power and weights is None
+    """The probabilities of `solve(...)`, without the work that its other fields need.
+
+    Args:
+        losses: An array with a loss for each sample, or an `nt.Losses`. +∞ masks a sample.
+        divergence: A name from `nt.DIVERGENCES`, an `nt.Alpha` or an `nt.Divergence`.
+        lam: The factor λ, as a number or an array.
+        weights: Q, in any scale. By default it is uniform.
+        log_weights: The logs of the weights, in their place.
+        sense: "max" favours high values, as for logits. The mask is then −∞.
+        axis: The axis of the samples, if the other axes hold separate problems.
+
+    Returns:
+        The probability of each sample, along `axis` or else the last axis.
+
+    Raises:
+        InputError: As `solve` does.
+
+    Example:
+        >>> nt.posterior([[0.0, 0.0], [0.0, np.log(3)]], "kl", 1.0, sense="max", axis=1)  # softmax
+        array([[0.5 , 0.5 ],
+               [0.25, 0.75]])
+    """
+    generator = builtin.divergence(divergence)
+    lams = checks.as_lambdas(align_to_rows(lam, losses, axis, "lam"))
+    softmax = generator.is_kl and weights is None and log_weights is None
     solves = 0 if softmax and lams.size == 1 else lams.size  # a softmax costs less than a sketch
-    problem = pose(losses, generator, weights, sense, axis, solves, copy=False)
+    problem = make_problem(losses, generator, weights, log_weights, sense, axis, solves, False)
     lams = problem.broadcast(lams, "lam")
-    direct = generator.family != CUSTOM and lams.size and problem.shape in ((), lams.shape)
-    if direct and isinstance(problem, Rows):
-        return problem.posterior(lams)
+    direct = generator.compiled and lams.size and problem.shape in ((), lams.shape)
+    if direct and isinstance(problem, Rows) and not problem.underflows:
+        return problem.batch.restore(problem.posterior(lams), lams.shape)
     return _solve(problem, lams).probabilities()
 
 
 def _solve(problem: Problem, lams: Floats) -> Solution:
-    points = problem.points(lams, stated=False)
+    points = problem.points(lams, with_statistics=False)
     problem.solve(points)
     problem.require_solved(points)
     return Solution(problem, points, lams.shape)

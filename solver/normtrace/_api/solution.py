@@ -1,5 +1,7 @@
 """The answer at one λ, or at many."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -9,15 +11,26 @@ from numpy.typing import ArrayLike
 from normtrace._arrays import Floats
 from normtrace._data import checks
 from normtrace._data.checks import Sense
-from normtrace._data.losses import is_dask
-from normtrace._generators.divergences import Generator
-from normtrace._kernels import records
-from normtrace._kernels.records import FIELDS, Points
-from normtrace._solve import Problem
-from normtrace._solve.sampling_error import standard_errors
+from normtrace._data.inputs import is_dask
+from normtrace._data.labels import align
+from normtrace._generators.generator import Generator
+from normtrace._kernels.integrals import DENSITY, LOG_DENSITY
+from normtrace._kernels.state import Point, Points
+from normtrace._solve.problem import Problem
 from normtrace.errors import InvalidLossesError, InvalidParameterError, PastPoleError
 
-__all__ = ["FIELDS", "Diagnostics", "Solution"]
+FIELDS = (
+    "normalization",
+    "slope",
+    "risk",
+    "tilted_risk",
+    "distance",
+    "objective",
+    "ess_fraction",
+    "admissible",
+    "residual",
+)
+"""The names of the fields that every solution has at each λ."""
 
 Values: TypeAlias = Any  # a Python number for one problem at one λ, and otherwise an array
 _COLUMNS = ("lam", *FIELDS, "standard_error", "saturated")
@@ -32,33 +45,30 @@ class Diagnostics:
     anchor_normalization: float  # as bisection found it, on the nodes that the ODE runs on
     rhs_calls: int
     largest_correction: float = 0.0  # to the log of the largest density
-    raw_points: int = 0  # finished on the samples, because the sketch could not vouch for them
+    raw_points: int = 0  # finished on the samples, because the sketch was not accurate enough
 
 
 class _Field:
-    def __init__(self, doc: str, signed: bool = False, kind: type = float) -> None:
-        self.__doc__, self._signed, self._kind = doc, signed, kind
+    """The field of the same name in `Result`, in the caller's sense and shape."""
+
+    def __init__(self, doc: str, signed: bool = False) -> None:
+        self.__doc__, self._signed = doc, signed
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, solution: "Solution | None", owner: type) -> Values:
+    def __get__(self, solution: Solution | None, owner: type) -> Values:
         if solution is None:
             return self
-        values = solution._points[self._name]
-        if self._signed and solution._problem.sign < 0:
-            values = 0.0 - values
-        return (
-            values.astype(self._kind).reshape(solution.shape)
-            if solution.shape
-            else self._kind(values[0])
+        values = solution._points.data["result"][self._name]
+        return solution._own(
+            0.0 - values if self._signed and solution._problem.sign < 0 else values
         )
 
 
 class Solution:
     """The regularized posterior P and what is known about it."""
 
-    lam = _Field("The factor λ. It is 0 where the solution is saturated.")
     normalization = _Field("N(λ), for which the densities integrate to 1.")
     slope = _Field("N′(λ), from the right at a kink.")
     risk = _Field("The mean loss under P.", signed=True)
@@ -66,9 +76,10 @@ class Solution:
     distance = _Field("The divergence of P from Q.")
     objective = _Field("The optimal value: the risk, penalised by λ·distance.", signed=True)
     ess_fraction = _Field("The effective sample size, as a fraction of that under Q.")
-    admissible = _Field("Whether every sample has a positive density.", kind=bool)
+    effective_samples = _Field("The effective number of samples that carry P: 1 / Σ P².")
+    admissible = _Field("Whether every sample has a positive density.")
     residual = _Field("An estimate of how far the mass is from 1 on the raw samples.")
-    saturated = _Field("Whether P is all on the extreme loss: no larger ball moves it.", kind=bool)
+    saturated = _Field("Whether P is all on the extreme loss: no larger ball moves it.")
 
     def __init__(
         self,
@@ -76,14 +87,34 @@ class Solution:
         points: Points,
         shape: tuple[int, ...],
         diagnostics: Diagnostics | None = None,
+        has_rows: bool = True,
     ) -> None:
         self._problem, self._points = problem, points
         self.shape, self.diagnostics = shape, diagnostics
+        self._has_rows = has_rows  # whether the last axes are still those of the batch
+
+    def _own(self, values: Any) -> Values:
+        return values.copy().reshape(self.shape) if self.shape else values.item()
+
+    @property
+    def lam(self) -> Values:
+        """The factor λ. It is 0 where the solution is saturated."""
+        return self._own(self._points.lam)
+
+    @property
+    def reached(self) -> Values:
+        """False where `calibrate(..., unreachable="nearest")` could not meet its target."""
+        return self._own(~self._points.result.off_target)
 
     @property
     def standard_error(self) -> Values:
-        """Of N, if the samples are draws from Q. NaN where a few, drawn or not, dominate P."""
-        return self._shaped(standard_errors(self._problem, self._points), ())
+        """Of N, if the samples are draws from Q. NaN where it is withheld: see `why_withheld`."""
+        return self._own(self._problem.standard_errors(self._points)[0])
+
+    @property
+    def why_withheld(self) -> Values:
+        """Where `standard_error` is NaN, a sentence that says why; elsewhere None."""
+        return self._own(np.array(self._problem.standard_errors(self._points)[1], object))
 
     @property
     def divergence(self) -> Generator:
@@ -93,10 +124,11 @@ class Solution:
     def sense(self) -> Sense:
         return "min" if self._problem.sign > 0 else "max"
 
-    def __getitem__(self, index: Any) -> "Solution":
+    def __getitem__(self, index: Any) -> Solution:
         chosen = np.arange(len(self._points)).reshape(self.shape)[index]
-        points = records.take(self._points, np.ravel(chosen))
-        return Solution(self._problem, points, np.shape(chosen), self.diagnostics)
+        points, rows = self._points.take(np.ravel(chosen)), len(self._problem.shape)
+        has_rows = self._has_rows and _keeps_last_axes(index, len(self.shape), rows)
+        return Solution(self._problem, points, np.shape(chosen), self.diagnostics, has_rows)
 
     def _shaped(self, table: Floats, tail: tuple[int, ...]) -> Values:
         shaped = table.reshape(self.shape + tail)
@@ -104,7 +136,17 @@ class Solution:
 
     def probabilities(self) -> Any:
         """P of each sample, along the last axis; in a batch with all its axes, along `axis`."""
-        return self._problem.probabilities(self._points, self.shape)
+        return self._by_sample(self._problem.probabilities(self._points))
+
+    def log_probabilities(self) -> Any:
+        """The log of `probabilities`, which is right also where they underflow."""
+        return self._by_sample(self._problem.log_probabilities(self._points))
+
+    def _by_sample(self, table: Any) -> Any:
+        problem = self._problem
+        shaped = table.reshape(*self.shape, problem.size)
+        is_batch = self._has_rows and len(self.shape) >= len(problem.shape)
+        return np.moveaxis(shaped, -1, problem.axis) if is_batch and problem.axis != -1 else shaped
 
     def expect(self, values: ArrayLike) -> Values:
         """The mean under P of a value for each sample, or of each column of such values.
@@ -116,7 +158,8 @@ class Solution:
 
             array = with_known_length(values)
         else:
-            array = checks.as_floats(values, "values")
+            aligned = align(values, self._problem.labels, self._problem.axis, "values")
+            array = checks.as_floats(aligned, "values")
         size = self._problem.size
         if not self._problem.shape and (array.ndim not in (1, 2) or len(array) != size):
             raise InvalidParameterError(
@@ -132,11 +175,11 @@ class Solution:
 
     def density(self, losses: ArrayLike) -> Values:
         """dP/dQ at any losses, also ones outside the sample."""
-        return self._at(losses, records.DENSITY)
+        return self._at(losses, DENSITY)
 
     def log_density(self, losses: ArrayLike) -> Values:
         """The log of `density`, which neither underflows nor overflows."""
-        return self._at(losses, records.LOG_DENSITY)
+        return self._at(losses, LOG_DENSITY)
 
     def rejection_constant(self, floor: float) -> Values:
         """The largest density of a model whose loss is at least `floor` (for "max": at most).
@@ -146,10 +189,11 @@ class Solution:
         """
         floor = checks.as_number(floor, "floor")
         sign = self._problem.sign
-        if (above := sign * floor > self._points["least"]).any():
-            point = self._points[above.argmax()]
+        if (above := sign * floor > self._points.samples.least).any():
+            point = self._points.one(int(above.argmax()))
+            best = sign * point.samples.least
             raise InvalidParameterError(
-                f"the floor {floor:g} excludes the sample's own loss {sign * point['least']:g}: "
+                f"the floor {floor:g} excludes the sample's own loss {best:g}: "
                 "give a bound that every model's loss respects",
                 self._problem.row_of(point),
             )
@@ -160,19 +204,19 @@ class Solution:
         if np.isnan(new).any():
             index = checks.place(int(np.isnan(new).argmax()), new.shape) or 0
             raise InvalidLossesError(f"the new loss at index {index} is NaN: remove it")
-        points = records.copy(self._points)
+        points = self._points.copy()
         table = self.divergence.terms(points, new.reshape(1, -1), sign, term)
         if not (table < np.inf).all():
             row, column = np.unravel_index(np.argmin(table < np.inf), table.shape)
-            raise self._infinite_density(points[row], new, int(column))
+            raise self._infinite_density(points.one(int(row)), new, int(column))
         return self._shaped(table, new.shape)
 
-    def _infinite_density(self, point: np.void, new: Floats, column: int) -> PastPoleError:
+    def _infinite_density(self, point: Point, new: Floats, column: int) -> PastPoleError:
         where = f" at index {checks.place(column, new.shape)}" if new.ndim else ""
-        loss = f"at λ = {point['lam']:g}, the loss {new.flat[column]:g}{where}"
+        loss = f"at λ = {point.lam:g}, the loss {new.flat[column]:g}{where}"
         pole = self.divergence.pole
         if pole < np.inf:
-            edge = self._problem.sign * -(point["normalization"] + point["lam"] * pole)
+            edge = self._problem.sign * -(point.result.normalization + point.lam * pole)
             cause = (
                 f"{loss} is at or past the pole at {edge:.12g}, where the density is infinite. If "
                 "Q can give such a model, P does not exist: add it to the sample, or use a larger λ"
@@ -204,6 +248,18 @@ class Solution:
         ]
         table = ("".join(f"{cell:>15}" for cell in line) for line in (_PRINTED, *lines))
         return "\n".join([f"{title}, shape {self.shape}", *table])
+
+
+def _keeps_last_axes(index: Any, ndim: int, count: int) -> bool:
+    """Whether no integer in this index of an array removes one of its last `count` axes."""
+    keys = [key for key in (index if isinstance(index, tuple) else (index,)) if key is not None]
+    widths = [np.ndim(key) if np.asarray(key).dtype == bool else 1 for key in keys]
+    axis = 0
+    for key, width in zip(keys, widths, strict=True):
+        if isinstance(key, int | np.integer) and axis >= ndim - count:
+            return False
+        axis += ndim - (sum(widths) - 1) if key is Ellipsis else width
+    return True
 
 
 def _cell(value: float, digits: int) -> str:

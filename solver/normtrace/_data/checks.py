@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from normtrace._arrays import Floats
-from normtrace._kernels.records import MAX_LAM, MIN_LAM
+from normtrace._kernels.constants import MAX_LAM, MIN_LAM
 from normtrace.errors import (
     InputError,
     InvalidLossesError,
@@ -108,12 +108,11 @@ def as_count(value: Any, name: str, least: int) -> int:
     return operator.index(value)
 
 
-def only_one(**choices: ArrayLike | None) -> tuple[str, Floats]:
+def one_of(**choices: ArrayLike | None) -> tuple[str, ArrayLike]:
     """The name and value of the one keyword that was given."""
     given = {name: value for name, value in choices.items() if value is not None}
     if len(given) != 1:
         raise InvalidParameterError(
             f"give exactly one of {', '.join(choices)}; got {' and '.join(given) or 'none'}"
         )
-    name, value = given.popitem()
-    return name, as_floats(value, name)
+    return given.popitem()

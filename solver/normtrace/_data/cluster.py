@@ -10,7 +10,9 @@ import numpy as np
 
 from normtrace._arrays import Floats
 from normtrace._data import checks
+from normtrace._data.inputs import accept
 from normtrace._data.shard import Shard
+from normtrace._data.statistics import Statistics
 from normtrace._runtime.lazy import lazy
 from normtrace.errors import InvalidLossesError, InvalidWeightsError
 
@@ -26,10 +28,14 @@ def with_known_length(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
 
 
-def _on_part(task: Callable[..., T], part: Part, *aligned: Floats) -> T:
+def _on_part(task: Callable[..., T], part: Part, checksum: int | None, *aligned: Floats) -> T:
     if not isinstance(part, tuple | list) or len(part) != 2:
         raise InvalidLossesError("each part must be a pair: values, and weights or None")
-    return task(Shard(*part), *aligned)
+    values, weights, *_ = accept(*part, None)
+    checks.require_vectors(values.shape, None if weights is None else weights.shape)
+    shard = Shard(values, weights)
+    shard.require_unchanged(checksum)
+    return task(shard, *aligned)
 
 
 def _columns(task: Callable[[Shard, Floats], None], rows: int, shard: Shard) -> Floats:
@@ -54,8 +60,14 @@ class ClusterStorage:
 
     def __init__(self, parts: Sequence[Any]) -> None:
         self._parts = list(parts) or [(np.empty(0), None)]
-        self.sizes: list[int] = []  # these two are known after the first pass
+        self.sizes: list[int] = []  # these are known after the first pass
         self.weighted = False
+        self._checksums: list[int | None] = [None] * len(self._parts)
+
+    def remember(self, statistics: Statistics, checksums: list[int]) -> None:
+        """What the first pass saw, which each later one must see again."""
+        self.sizes, self.weighted = statistics.sizes, statistics.weighted
+        self._checksums = list(checksums)
 
     @classmethod
     def from_arrays(cls, values: Any, weights: Any) -> "ClusterStorage":
@@ -88,7 +100,7 @@ class ClusterStorage:
         run = dask.delayed(partial(_on_part, task), name="normtrace", pure=False)
         chunks = [da.asarray(a).rechunk({0: tuple(self.sizes), 1: -1}) for a in aligned]
         columns = [array.to_delayed().ravel() for array in chunks]
-        return [run(*arguments) for arguments in zip(self._parts, *columns, strict=True)]
+        return [run(*own) for own in zip(self._parts, self._checksums, *columns, strict=True)]
 
     def fold(self, task: Callable[..., T], merge: Callable[[list[T]], T], *aligned: Any) -> T:
         results = self._each(task, *aligned)

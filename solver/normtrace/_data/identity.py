@@ -15,10 +15,13 @@ def digest(pieces: Iterable[ArrayLike]) -> str:
     return state.hexdigest()
 
 
-def join(digests: Iterable[str]) -> str:
-    """The id, from the digest of the losses and that of the weights if there are any."""
-    return "-".join(digests)
+def join(digests: Iterable[str], logarithmic: bool = False) -> str:
+    """The id, from the digest of the losses and that of the weights or log-weights, if any."""
+    return "-".join(digests) + ("-log" if logarithmic else "")
 
 
-def dataset_id(values: ArrayLike, weights: ArrayLike | None = None) -> str:
-    return join(digest([array]) for array in (values, weights) if array is not None)
+def dataset_id(
+    values: ArrayLike, weights: ArrayLike | None = None, log_weights: ArrayLike | None = None
+) -> str:
+    arrays = (array for array in (values, weights, log_weights) if array is not None)
+    return join((digest([array]) for array in arrays), log_weights is not None)

@@ -1,19 +1,26 @@
 """One piece of the samples, and everything that is computed by reading it."""
 
+from __future__ import annotations
+
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from normtrace._arrays import Floats, frozen
-from normtrace._data import checks
-from normtrace._data.survey import Survey, survey, usable
-from normtrace._generators.divergences import Generator
-from normtrace._kernels import ordering, records, tree
-from normtrace._kernels.records import NONE, WIDTH, Nodes, Points, scratch
+from normtrace._data.statistics import Statistics, statistics_of, usable
+from normtrace._kernels import ordering, tree
+from normtrace._kernels.blocks import NONE, Nodes, scratch
+from normtrace._kernels.constants import WIDTH
+from normtrace._kernels.scans import checksum
+from normtrace._kernels.state import Points, SumsArray
 from normtrace._runtime import threads
 from normtrace._runtime.lazy import lazy
-from normtrace._sketch.sketch import Sketch, sketch
+from normtrace._sketch.sketch import LEAST_SQUARABLE, Sketch, sketch
+from normtrace.errors import InvalidLossesError
+
+if TYPE_CHECKING:
+    from normtrace._generators.generator import Generator
 
 POINTS_WORTH_A_SORT = 8
 
@@ -35,59 +42,76 @@ def _grow_tree(values: Floats, weights: Floats, sign: float, least: float) -> _T
     leaves = math.ceil(len(losses) / tree.LEAF)
     runs = np.empty((len(source), 2 << (leaves - 1).bit_length(), tree.COLUMNS))
     for squared, out in enumerate(runs):
-        tree.grow(losses, weights, bool(squared), scratch.block, out)
+        tree.grow(losses, weights, bool(squared), scratch.blocks, out)
     return _Tree(losses, weights, frozen(runs[0]), frozen(runs[-1]))
 
 
 class Shard:
     def __init__(self, values: Floats, weights: Floats | None) -> None:
-        self.values = frozen(checks.as_losses(values))
-        self.weights = None if weights is None else frozen(checks.as_weights(weights))
-        checks.require_vectors(self.values.shape, getattr(self.weights, "shape", None))
-        self._trees: dict[float, _Tree] = {}
+        self.values = frozen(values)
+        self.weights = None if weights is None else frozen(weights)
+        self._trees: dict[float, tuple[float, _Tree]] = {}  # by sign, with the origin of its ℓ
 
     @lazy
-    def survey(self) -> Survey:
-        return survey(self.values, self.weights)
+    def statistics(self) -> Statistics:
+        return statistics_of(self.values, self.weights)
+
+    def checksum(self) -> int:
+        return checksum(self.values) + 3 * checksum(NONE if self.weights is None else self.weights)
+
+    def require_unchanged(self, expected: int | None) -> None:
+        if expected is not None and self.checksum() != expected:
+            raise changed_error()
 
     @property
     def nbytes(self) -> int:
         """Of what was derived from the samples."""
-        held = [array for grown in list(self._trees.values()) for array in grown]
-        return sum(array.nbytes for array in (*held, *(() if self.survey.clean else self.finite)))
+        held = [array for _, grown in list(self._trees.values()) for array in grown]
+        filtered = () if self.statistics.clean else self.finite
+        return sum(array.nbytes for array in (*held, *filtered))
 
     @lazy
     def finite(self) -> tuple[Floats, Floats]:
         """The values and weights of the samples that can get any probability."""
-        kept = slice(None) if self.survey.clean else usable(self.values, self.weights)
+        kept = slice(None) if self.statistics.clean else usable(self.values, self.weights)
         return frozen(self.values[kept]), NONE if self.weights is None else frozen(
             self.weights[kept]
         )
 
     def sketch(self, sign: float, least: float | None = None) -> Sketch:
         """About the given least loss, or about its own."""
-        if self.survey.faulty:
+        if self.statistics.faulty:
             return sketch(NONE, NONE, sign, math.inf)
-        return sketch(*self.finite, sign, self.survey.least(sign) if least is None else least)
+        return sketch(*self.finite, sign, self.statistics.least(sign) if least is None else least)
 
-    def sums(self, generator: Generator, points: Points, sign: float, unit: float) -> Floats:
+    def sums(self, generator: Generator, points: Points, sign: float, unit: float) -> SumsArray:
         """This shard's part of the sums of each point, exactly."""
-        points = records.copy(points)
-        least = float(points["least"][0])
-        sortable = generator.clipped and generator.family != records.CUSTOM and len(self.finite[0])
-        if sortable and sign not in self._trees and len(points) >= POINTS_WORTH_A_SORT:
-            self._trees[sign] = _grow_tree(*self.finite, sign, least)
-        if sortable and sign in self._trees:
-            tree.integrate_tree(points, scratch.block, *self._trees[sign], unit)
+        points = points.copy()
+        least = float(points.samples.least[0])
+        if grown := self._tree(generator, sign, least, len(points)):
+            tree.integrate_tree(points.data, scratch.blocks, *grown, unit)
         else:
             nodes = Nodes(*self.finite, sign=sign, origin=least, unit=unit)
             parts = threads.shares(len(points), len(nodes.values))
             threads.spread(lambda part: generator.integrate(points[part], nodes), parts)
-        return records.sums_of(points).copy()
+        return SumsArray(points.sums.data).copy()
+
+    def _tree(self, generator: Generator, sign: float, least: float, count: int) -> _Tree | None:
+        """If there is one for this least loss, or one is worth growing for `count` points."""
+        if not (generator.clipped and generator.compiled and len(self.finite[0])):
+            return None
+        origin, grown = self._trees.get(sign, (math.nan, None))
+        if origin == least:  # it differs once the shard is part of a pool
+            return grown
+        if count < POINTS_WORTH_A_SORT or self.statistics.lightest < LEAST_SQUARABLE:
+            return None
+        grown = _grow_tree(*self.finite, sign, least)
+        self._trees[sign] = least, grown
+        return grown
 
 
-def merge_sums(parts: list[Floats]) -> Floats:
-    stacked = np.stack(parts, axis=-1)
-    merged: Floats = stacked.sum(-1)
-    merged[:, 0] = stacked[:, 0].max(-1)
-    return merged
+def changed_error() -> InvalidLossesError:
+    return InvalidLossesError(
+        "the samples have changed since they were first read: read them again, or copy them to "
+        "memory first. A Dask array must give the same numbers each time that it is computed"
+    )

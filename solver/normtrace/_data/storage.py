@@ -1,13 +1,18 @@
 """Where the raw samples live, and how a task is run on all of their shards."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from normtrace._arrays import Floats
-from normtrace._data.shard import Shard
+from normtrace._data.inputs import is_mapped
+from normtrace._data.shard import Shard, changed_error
+from normtrace._data.statistics import Statistics
 from normtrace._runtime import threads
 
 T = TypeVar("T")
@@ -17,7 +22,9 @@ _LARGEST_SHARD = 1 << 21
 
 
 class Storage(Protocol):
-    held: bool  # whether shards stay in memory, with what they have derived
+    @property
+    def held(self) -> bool:
+        """Whether shards stay in memory, with what they have derived."""
 
     @property
     def values(self) -> Any: ...
@@ -48,17 +55,33 @@ class LocalStorage:
             1 if len(values) < _SMALLEST_SPLIT else 2 * math.ceil(len(values) / _LARGEST_SHARD / 2)
         )
         self._slices = threads.split(len(values), parts)
-        self._shards = [self._cut(part) for part in self._slices] if held else []
+        self._files = [
+            (a.filename, Path(a.filename).stat()) for a in (values, weights) if _on_disk(a)
+        ]
+        self._checksums: list[int | None] = [None] * parts
+        self._shards = [self._cut(index) for index in range(parts)] if held else []
 
-    def _cut(self, part: slice) -> Shard:
-        return Shard(self.values[part], None if self.weights is None else self.weights[part])
+    def remember(self, statistics: Statistics, checksums: list[int]) -> None:
+        """What the first pass saw, which each later one must see again."""
+        self._checksums = list(checksums)
+
+    def _cut(self, index: int) -> Shard:
+        for name, before in self._files:  # reading a map past its file's end kills the process
+            with suppress(FileNotFoundError):  # a deleted or replaced file lives on in its map
+                now = Path(name).stat()
+                if os.path.samestat(now, before) and now.st_size < before.st_size:
+                    raise changed_error()
+        part = self._slices[index]
+        shard = Shard(self.values[part], None if self.weights is None else self.weights[part])
+        shard.require_unchanged(self._checksums[index])
+        return shard
+
+    def _shard(self, index: int) -> Shard:
+        return self._shards[index] if self.held else self._cut(index)
 
     def _each(self, task: Callable[[Shard, slice], T]) -> list[T]:
-        def run(index: int) -> T:
-            part = self._slices[index]
-            return task(self._shards[index] if self.held else self._cut(part), part)
-
-        return threads.spread(run, range(len(self._slices)))
+        indices = range(len(self._slices))
+        return threads.spread(lambda index: task(self._shard(index), self._slices[index]), indices)
 
     @property
     def nbytes(self) -> int:
@@ -74,4 +97,9 @@ class LocalStorage:
         return out
 
     def pieces(self, array: Any) -> Iterator[Floats]:
-        return (array[part] for part in self._slices)
+        for shard in map(self._shard, range(len(self._slices))):
+            yield shard.values if array is self.values or shard.weights is None else shard.weights
+
+
+def _on_disk(array: Any) -> bool:
+    return is_mapped(array) and Path(array.filename).exists()

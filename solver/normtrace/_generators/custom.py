@@ -1,14 +1,20 @@
 """A generator of the caller's own. NumPy evaluates its terms; the rest of the solver is shared."""
 
+from __future__ import annotations
+
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from normtrace._arrays import Floats, frozen
 from normtrace._generators.custom_checks import GRID, Function, at_zero, call, require_consistent
-from normtrace._generators.divergences import Generator
-from normtrace._kernels import integrals, records
-from normtrace._kernels.records import EPS, FAR, WIDTH, Nodes, Points, scratch
+from normtrace._generators.generator import NO_FAMILY, Generator
+from normtrace._kernels import integrals
+from normtrace._kernels.blocks import Nodes, Terms, scratch
+from normtrace._kernels.constants import EPS, FAR, LIFT, PANEL, WIDTH
+from normtrace._kernels.integrals import COST, DENSITY, LOG_DENSITY, RATE
+from normtrace._kernels.state import PENDING, Points
 from normtrace._runtime import threads
 from normtrace._runtime.lazy import lazy
 
@@ -18,11 +24,38 @@ _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(5)
 _STEPS, _SHARES = (_GAUSS_NODES + 1) / 2, _GAUSS_WEIGHTS / 2  # on [0, 1]
 
 
-class Divergence(Generator):
-    """A strictly convex f with f(1) = 0, given with its first two derivatives.
+class _Evaluation(NamedTuple):
+    """The generator at some losses. Each is [point, loss]."""
 
-    Each function maps an array to an array. `inverse` inverts df, and is found numerically if it is
-    left out. f″ may jump, but f′ must be continuous.
+    d: Floats
+    log_p: Floats
+    p: Floats
+    excess: Floats
+    rate: Floats
+    cost: Floats
+    error: Floats  # what the caller's formulas leave in p
+
+
+class Divergence(Generator):
+    """A generator of your own: a strictly convex f with f(1) = 0.
+
+    Each function maps an array to an array. They are checked against each other from x = 0.001 to
+    1000, where they must be finite.
+
+    Args:
+        f: The generator.
+        df: Its derivative, which must be continuous.
+        d2f: Its second derivative, which must be positive, but may jump.
+        inverse: The inverse of `df`. If it is left out, it is found numerically.
+        name: What messages and tables call it.
+
+    Raises:
+        InvalidDivergenceError: If the functions do not describe one strictly convex generator.
+
+    Example:
+        >>> pearson = nt.Divergence(lambda x: (x - 1) ** 2, lambda x: 2 * (x - 1), lambda x: 2.0)
+        >>> nt.posterior([0.0, 1.0], pearson, 1.0)
+        array([0.625, 0.375])
     """
 
     _f: Function
@@ -49,11 +82,11 @@ class Divergence(Generator):
         super().__init__(
             name,
             "the caller's own",
-            records.CUSTOM,
+            NO_FAMILY,
             max(power, 0.1) if floor > -math.inf else min(power, 0.0),
             shift=shift,
-            floor=floor - shift,
-            empty_cost=at_zero(f) + shift,
+            slope_at_zero=floor - shift,
+            cost_at_zero=at_zero(f) + shift,
             pole=float(slopes[1]) if abs(slopes[1] - slopes[0]) < 1e-9 else math.inf,
             trend=self._trend(shift, floor > -math.inf),
         )
@@ -119,84 +152,80 @@ class Divergence(Generator):
         return 8 * EPS * float(abs(self.shift) + call(self._d2f, np.ones(1))[0])
 
     def _describe(self, points: Points) -> None:
+        pivot, y = points.pivot, points.search.y
         with np.errstate(all="ignore"):
-            points["peak"] = peak = np.exp(points["y"])
+            pivot.density = peak = np.exp(y)
             direct = call(self._df, peak) - self.shift
-            points["level"] = self._prefer(self._near_one(np.expm1(points["y"]))[0], direct)
-            points["gain"] = peak * call(self._d2f, peak)
-            points["reach"] = direct - self.floor
+            pivot.slope = self._prefer(self._near_one(np.expm1(y))[0], direct)
+            pivot.curvature = peak * call(self._d2f, peak)
+            pivot.threshold = direct - self.slope_at_zero
 
-    def _terms(self, points: Points, losses: Floats) -> dict[str, Floats]:
-        """At each ℓ, as [point, loss]."""
+    def _evaluate(self, points: Points, losses: Floats) -> _Evaluation:
+        """At each ℓ."""
         self._describe(points)
-        lam, pivot, y, peak, level, gain = (
-            points[name][:, None] for name in ("lam", "pivot", "y", "peak", "level", "gain")
-        )
+        lam, pivot, y = points.lam[:, None], points.search.pivot[:, None], points.search.y[:, None]
+        peak, centred_slope = points.pivot.density[:, None], points.pivot.slope[:, None]
         with np.errstate(all="ignore"):
             d = np.where(losses == pivot, 0.0, np.minimum((losses - pivot) / lam, FAR))
             slope = call(self._df, peak)
             p = np.where(d == 0, peak, np.where(d == FAR, 0.0, self._invert(slope - d)))
             h = np.nan_to_num(np.where(p > 0, 1 / call(self._d2f, p), 0.0), posinf=0.0)
             excess = np.where(d == 0, np.expm1(y), p - 1)
-            cost = np.where(p > 0, call(self._f, p) - self.shift * (p - 1), self.empty_cost)
-            fuzz = np.where(d == 0, 0.0, EPS / 2 * (np.abs(slope) * h + p))
+            cost = np.where(p > 0, call(self._f, p) - self.shift * (p - 1), self.cost_at_zero)
+            error = np.where(d == 0, 0.0, EPS / 2 * (np.abs(slope) * h + p))
 
             near = np.abs(excess) < _NEAR_ONE
             reached, curved = self._near_one(excess[near])
-            miss = (level - d)[near] - reached
+            miss = (centred_slope - d)[near] - reached
             smooth = np.abs(miss) <= self._rounding
             step = np.where(smooth & (d[near] != 0), miss * h[near], 0.0)
             cost[near] = self._prefer(curved + step * (reached + miss / 2), cost[near])
             excess[near] += step
-            fuzz[near] *= ~smooth
+            error[near] *= ~smooth
             log_p = np.where(near, np.log1p(excess), np.log(p))
-            rate = np.where(d == 0, peak, gain * h)
-        return {
-            "d": d,
-            "log_p": log_p,
-            "p": p,
-            "excess": excess,
-            "rate": rate,
-            "cost": cost,
-            "fuzz": fuzz,
-        }
+            rate = np.where(d == 0, peak, points.pivot.curvature[:, None] * h)
+        return _Evaluation(d, log_p, p, excess, rate, cost, error)
 
-    def add(self, points: Points, losses: Floats, q: Floats, q2: Floats, bulk: Floats) -> None:
-        """Adds nodes to the sums. Each array has one row, or a row for each point."""
-        terms = self._terms(points, losses)
-        columns = (losses, terms["d"], q, q2, *(terms[name] for name in records.TERMS))
-        table = frozen(np.stack(np.broadcast_arrays(*columns), axis=1))
-        integrals.add_terms(points, scratch.block, table, bulk)
-        points["fuzz"] += (np.abs(q) * terms["fuzz"]).sum(-1)
+    def add(
+        self, points: Points, losses: Floats, q: Floats, q2: Floats, panels: Floats, clear: bool
+    ) -> None:
+        """Adds nodes, as `Block` has them, to the sums. Each has one row, or one for each point."""
+        at = self._evaluate(points, losses)
+        columns = np.broadcast_arrays(
+            *Terms(losses, at.d, q, q2, at.p, at.excess, at.rate, at.cost)
+        )
+        terms = Terms(*frozen(np.stack(columns)))
+        integrals.add_terms(points.data, scratch.blocks, terms, panels, clear)
+        points.sums.formula_error += (np.abs(q) * at.error).sum(-1)
 
     def integrate(self, points: Points, nodes: Nodes) -> None:
-        pending = np.flatnonzero(points["status"] == records.PENDING)
-        size = len(nodes.values)
+        pending = np.flatnonzero(points.status == PENDING)
+        size, unit = len(nodes.values), nodes.unit
         for part in threads.split(len(pending), len(pending) * min(size, _PIECE) // _PIECE + 1):
-            own = records.take(points, pending[part])
-            records.clear_sums(own)
-            self._describe(own)
-            for start in range(0, size if len(own) else 0, _PIECE):
+            own = points.take(pending[part])
+            for start in range(0, max(size, 1) if len(own) else 0, _PIECE):
                 piece = slice(start, start + _PIECE)
-                q = nodes.unit * (nodes.weights[piece] if len(nodes.weights) else np.ones(1))
-                q2 = nodes.unit**2 * nodes.squares[piece] if len(nodes.squares) else q * q
                 losses = nodes.sign * nodes.values[piece] - nodes.origin
-                self.add(
-                    own, losses, q, q2, frozen(nodes.unit * nodes.bulk[start // records.PANEL :])
-                )
-            points[pending[part]] = own
+                q = unit * (nodes.weights[piece] if len(nodes.weights) else np.ones(1))
+                if len(nodes.squares):
+                    q2 = (LIFT * unit) * (LIFT * unit * nodes.squares[piece])
+                else:
+                    q2 = (LIFT * q) ** 2
+                panels = frozen(unit * nodes.panel_weights[start // PANEL :])
+                self.add(own, losses, q, q2, panels, clear=not start)
+            points.put(pending[part], own)
 
     def terms(
         self, points: Points, values: Floats, sign: float, term: int, out: Floats | None = None
     ) -> Floats:
         out = np.empty((len(points), values.shape[1])) if out is None else out
-        name = {records.DENSITY: "p", records.LOG_DENSITY: "log_p", records.COST: "cost"}[term]
         for part in threads.split(len(points), min(len(points), out.size // _PIECE) or 1):
             rows = values[part] if len(values) > 1 else values
-            out[part] = self._terms(points[part], sign * rows - points["least"][part, None])[name]
+            at = self._evaluate(points[part], sign * rows - points.samples.least[part, None])
+            out[part] = {DENSITY: at.p, RATE: at.rate, LOG_DENSITY: at.log_p, COST: at.cost}[term]
         return out
 
     def _conjugate(self, t: Floats, log_p: Floats) -> Floats:
         p = np.exp(log_p)
         inside = t * p - (call(self._f, p) - self.shift * (p - 1))
-        return np.where(p == 0, -self.empty_cost, np.where(p == np.inf, np.inf, inside))
+        return np.where(p == 0, -self.cost_at_zero, np.where(p == np.inf, np.inf, inside))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normtrace._arrays import Floats
-from normtrace._kernels.records import EPS
+from normtrace._kernels.constants import EPS
 from normtrace.errors import InvalidDivergenceError
 
 Function: TypeAlias = Callable[[Floats], Any]

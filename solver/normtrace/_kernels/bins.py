@@ -4,6 +4,7 @@ A bin is named by the exponent and the top mantissa bits of ℓ, so bins widen w
 takes a shift.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from normtrace._arrays import Floats, Ints
+from normtrace._kernels.blocks import Block
+from normtrace._kernels.constants import PANEL, WIDTH
 from normtrace._kernels.elementary import bits_of, from_bits
 from normtrace._kernels.jit import formula, kernel
-from normtrace._kernels.records import PANEL, WIDTH, Points, Record
 
 MOMENTS = 8
 BIN_BITS = 7
@@ -70,7 +72,7 @@ def accumulate(
     slots: Ints,
     recent: Floats,
     settled: Floats,
-    blocks: Points,
+    blocks: Sequence[Block],
     rows: Ints,
 ) -> int:
     """Adds samples to recent + settled, both [slot·BINS + bin, moment].
@@ -78,7 +80,7 @@ def accumulate(
     `slots` gives each exponent's slot, or −1; a slot is zeroed when it is handed out. Returns how
     many samples were taken, which is fewer than all if the tables are full.
     """
-    block: Record = blocks[0]
+    block = blocks[0]
     used, chance = 0, np.uint64(1)
     for slot in slots:
         used = max(used, slot + 1)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normtrace._arrays import frozen
-from normtrace._kernels.records import PANEL
+from normtrace._kernels.constants import PANEL
 
 Wide = Any  # long doubles: the tables are built in extended precision and rounded once
 _PI = np.arccos(np.longdouble(-1))

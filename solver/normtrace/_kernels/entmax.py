@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from normtrace._arrays import Floats, Ints
+from normtrace._kernels.constants import EPS
 from normtrace._kernels.elementary import exp_pair, from_ordered, log_pair, ordered
 from normtrace._kernels.integrals import LANES
 from normtrace._kernels.jit import formula, kernel, routine, summation
-from normtrace._kernels.records import EPS
 
 _RUN = 1024
 _SHORT_ROW = 64  # longer ones gain more from the general search, which drops clipped samples

@@ -1,23 +1,20 @@
 """The sums that a point needs, over weighted nodes, a block at a time."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from normtrace._arrays import Floats
+from normtrace._kernels.blocks import Block, Terms
 from normtrace._kernels.chebyshev import ANALYSIS
+from normtrace._kernels.constants import EPS, FAR, LIFT, PANEL, WIDTH
 from normtrace._kernels.elementary import bits_of, from_bits
-from normtrace._kernels.generators import describe_pivot, fill_terms
+from normtrace._kernels.formulas import describe_pivot, fill_terms
 from normtrace._kernels.jit import formula, kernel, routine, summation
-from normtrace._kernels.records import (
-    DENSITY,
-    EPS,
-    FAR,
-    LOG_DENSITY,
-    PANEL,
-    PENDING,
-    WIDTH,
-    Points,
-    Record,
-)
+from normtrace._kernels.state import PENDING, Point
+
+# Terms that can be asked for sample by sample.
+DENSITY, RATE, LOG_DENSITY, COST = range(4)  # the last two need a detailed pass
 
 LANES = 8  # blocks are padded to a multiple of this, so that no loop ends in slow scalar steps
 # A kink beside a panel's end moves the last two coefficients by a sixteenth of its height.
@@ -32,17 +29,19 @@ def distance_of(gap: float, inverse_mu: float) -> float:
 
 
 @formula
-def clear_sums(point: Record) -> None:
-    point.edge = point.excess = point.excess_carry = point.variation = point.mass = 0.0
-    point.rate = point.rate_d = point.rate_loss = point.loss = point.cost = point.square = 0.0
-    point.rate_d2 = point.rate_p = point.rate_pd = 0.0
-    point.scatter = point.base_crowding = point.crowding = point.rate_crowding = point.fuzz = 0.0
-    point.excess_doubt = point.rate_doubt = 0.0
-    point.rate_d_doubt = point.loss_doubt = point.cost_doubt = point.square_doubt = 0.0
+def clear_sums(point: Point) -> None:
+    sums, errors = point.sums, point.errors
+    sums.edge = sums.excess = sums.excess_carry = sums.variation = sums.mass = 0.0
+    sums.rate = sums.rate_d = sums.formula_error = 0.0
+    sums.rate_loss = sums.loss = sums.cost = sums.square = 0.0
+    sums.rate_d2 = sums.rate_p = sums.rate_pd = 0.0
+    sums.q2 = sums.q2_p2 = sums.q2_excess2 = sums.q2_rate2 = 0.0
+    errors.excess = errors.rate = errors.rate_d = 0.0
+    errors.loss = errors.cost = errors.square = errors.q2_p2 = 0.0
 
 
 @formula
-def _pad(block: Record, count: int) -> int:
+def _pad(block: Block, count: int) -> int:
     padded = (count + LANES - 1) & -LANES
     for i in range(count, padded):
         block.loss[i] = block.d[i] = block.q[i] = block.q2[i] = 0.0
@@ -50,8 +49,9 @@ def _pad(block: Record, count: int) -> int:
 
 
 @summation
-def _add_sums(point: Record, block: Record, count: int) -> float:
+def _add_sums(point: Point, block: Block, count: int) -> float:
     """Adds the block to every sum but the excess, whose share it returns."""
+    sums = point.sums
     excess = variation = mass = rate = rate_d = 0.0
     for i in range(count):
         q = block.q[i]
@@ -60,13 +60,13 @@ def _add_sums(point: Record, block: Record, count: int) -> float:
         mass += q * block.p[i]
         rate += q * block.rate[i]
         rate_d += q * block.rate[i] * block.d[i]
-    point.variation += variation
-    point.mass += mass
-    point.rate += rate
-    point.rate_d += rate_d
-    if point.detailed:
+    sums.variation += variation
+    sums.mass += mass
+    sums.rate += rate
+    sums.rate_d += rate_d
+    if point.search.detailed:
         rate_loss = loss = cost = square = rate_d2 = rate_p = rate_pd = 0.0
-        scatter = base_crowding = crowding = rate_crowding = 0.0
+        q2_total = q2_p2 = q2_excess2 = q2_rate2 = 0.0
         for i in range(count):
             q, q2, p, d, own_rate = block.q[i], block.q2[i], block.p[i], block.d[i], block.rate[i]
             rate_loss += _product(q, own_rate, block.loss[i])
@@ -76,21 +76,21 @@ def _add_sums(point: Record, block: Record, count: int) -> float:
             rate_d2 += _product(q * own_rate, d, d)
             rate_p += _product(q, own_rate, p)
             rate_pd += _product(q * own_rate, d, p)
-            scatter += _product(q2, block.excess[i], block.excess[i])
-            base_crowding += q2
-            crowding += _product(q2, p, p)
-            rate_crowding += _product(q2, own_rate, own_rate)
-        point.rate_loss += rate_loss
-        point.loss += loss
-        point.cost += cost
-        point.square += square
-        point.rate_d2 += rate_d2
-        point.rate_p += rate_p
-        point.rate_pd += rate_pd
-        point.scatter += scatter
-        point.base_crowding += base_crowding
-        point.crowding += crowding
-        point.rate_crowding += rate_crowding
+            q2_total += q2
+            q2_p2 += _product(q2, p, p)
+            q2_excess2 += _product(q2, block.excess[i], block.excess[i])
+            q2_rate2 += _product(q2, own_rate, own_rate)
+        sums.rate_loss += rate_loss
+        sums.loss += loss
+        sums.cost += cost
+        sums.square += square
+        sums.rate_d2 += rate_d2
+        sums.rate_p += rate_p
+        sums.rate_pd += rate_pd
+        sums.q2 += q2_total
+        sums.q2_p2 += q2_p2
+        sums.q2_excess2 += q2_excess2
+        sums.q2_rate2 += q2_rate2
     return excess
 
 
@@ -101,24 +101,25 @@ def _product(weight: float, density: float, factor: float) -> float:
 
 
 @routine
-def _reduce(point: Record, block: Record, count: int) -> None:
-    share = _add_sums(point, block, count) + point.excess_carry
-    total = point.excess + share
-    point.excess_carry = share - (total - point.excess)
-    point.excess = total
-    if point.floor > -np.inf:
-        edge, pivot = bits_of(point.edge), point.pivot  # as integers, the maximum vectorises
+def _reduce(point: Point, block: Block, count: int) -> None:
+    sums = point.sums
+    share = _add_sums(point, block, count) + sums.excess_carry
+    total = sums.excess + share
+    sums.excess_carry = share - (total - sums.excess)
+    sums.excess = total
+    if point.generator.slope_at_zero > -np.inf:
+        edge, pivot = bits_of(sums.edge), point.search.pivot  # as integers, the maximum vectorises
         for i in range(count):
             active = (block.p[i] + block.rate[i] > 0) & (block.q[i] != 0) & (block.loss[i] != pivot)
             edge = max(edge, bits_of(block.loss[i]) if active else 0)
-        point.edge = from_bits(edge)
+        sums.edge = from_bits(edge)
 
 
 @routine
-def add_block(point: Record, block: Record, count: int) -> None:
+def add_block(point: Point, block: Block, count: int) -> None:
     """Adds the first `count` nodes of a block whose loss, d, q and q2 are set."""
     padded = _pad(block, count)
-    fill_terms(point, block, padded, point.detailed != 0)
+    fill_terms(point, block, padded, point.search.detailed)
     _reduce(point, block, padded)
 
 
@@ -135,22 +136,34 @@ def _tail(values: Floats, factors: Floats, start: int, multiply: bool) -> float:
     return _SAFETY * (abs(last) + abs(before)) + (2 * EPS / PANEL) * size
 
 
+@summation
+def _panel_total(values: Floats, start: int) -> float:
+    total = 0.0
+    for node in range(PANEL):
+        total += values[np.uint64(start + node)]
+    return abs(total)
+
+
 @routine
-def _add_doubts(point: Record, block: Record, bulk: Floats, unit: float, first_node: int) -> None:
-    first = first_node // PANEL
-    for panel in range(min(WIDTH // PANEL, len(bulk) - first)):
-        weight, start = unit * bulk[first + panel], panel * PANEL
-        point.excess_doubt += weight * _tail(block.excess, block.p, start, False)
-        point.rate_doubt += weight * _tail(block.rate, block.p, start, False)
-        point.rate_d_doubt += weight * _tail(block.rate, block.d, start, True)
-        point.loss_doubt += weight * _tail(block.p, block.loss, start, True)
-        point.cost_doubt += weight * _tail(block.cost, block.p, start, False)
-        point.square_doubt += weight * _tail(block.p, block.p, start, True)
+def _add_errors(
+    point: Point, block: Block, panel_weights: Floats, unit: float, first_node: int
+) -> None:
+    errors, first = point.errors, first_node // PANEL
+    for panel in range(min(WIDTH // PANEL, len(panel_weights) - first)):
+        weight, start = unit * panel_weights[first + panel], panel * PANEL
+        errors.excess += weight * _tail(block.excess, block.p, start, False)
+        errors.rate += weight * _tail(block.rate, block.p, start, False)
+        errors.rate_d += weight * _tail(block.rate, block.d, start, True)
+        errors.loss += weight * _tail(block.p, block.loss, start, True)
+        errors.cost += weight * _tail(block.cost, block.p, start, False)
+        in_square = _tail(block.p, block.p, start, True)
+        errors.square += weight * in_square
+        errors.q2_p2 += _panel_total(block.q2, start) * in_square
 
 
 @formula
-def load_losses(point: Record, block: Record, values: Floats, sign: float, origin: float) -> None:
-    pivot, inverse_mu = point.pivot, 1 / (point.scale * point.lam)
+def load_losses(point: Point, block: Block, values: Floats, sign: float, origin: float) -> None:
+    pivot, inverse_mu = point.search.pivot, 1 / (point.generator.scale * point.lam)
     for i in range(len(values)):
         loss = sign * values[i] - origin
         block.loss[i] = loss
@@ -158,30 +171,36 @@ def load_losses(point: Record, block: Record, values: Floats, sign: float, origi
 
 
 @formula
+def lifted_square(unit: float, square: float) -> float:
+    """`Block.q2`, from the square of a weight."""
+    return (LIFT * unit) * (LIFT * unit * square)
+
+
+@formula
 def load_weights(
-    block: Record, weights: Floats, squares: Floats, unit: float, start: int, count: int
+    block: Block, weights: Floats, squares: Floats, unit: float, start: int, count: int
 ) -> None:
     own_weights, own_squares = weights[start:], squares[start:]
     for i in range(count):
         q = unit * own_weights[i] if len(weights) else unit
         block.q[i] = q
-        block.q2[i] = unit * unit * own_squares[i] if len(squares) else q * q
+        block.q2[i] = lifted_square(unit, own_squares[i]) if len(squares) else (LIFT * q) ** 2
 
 
 @kernel
 def integrate(
-    points: Points,
-    blocks: Points,
+    points: Sequence[Point],
+    blocks: Sequence[Block],
     values: Floats,
     weights: Floats,
     squares: Floats,
-    bulk: Floats,
+    panel_weights: Floats,
     sign: float,
     origin: float,
     unit: float,
 ) -> None:
     """Fills in the sums of every pending point. The last arguments are those of `Nodes`."""
-    block: Record = blocks[0]
+    block = blocks[0]
     for point in points:
         if point.status != PENDING:
             continue
@@ -192,47 +211,57 @@ def integrate(
             load_losses(point, block, values[start : start + count], sign, origin)
             load_weights(block, weights, squares, unit, start, count)
             add_block(point, block, count)
-            if point.detailed:
-                _add_doubts(point, block, bulk, unit, start)
+            if point.search.detailed:
+                _add_errors(point, block, panel_weights, unit, start)
 
 
 @kernel
-def add_terms(points: Points, blocks: Points, table: Floats, bulk: Floats) -> None:
-    """Adds to the sums from terms found elsewhere: table[point, field of BLOCK, node]."""
-    block: Record = blocks[0]
+def add_terms(
+    points: Sequence[Point],
+    blocks: Sequence[Block],
+    terms: Terms,
+    panel_weights: Floats,
+    clear: bool,
+) -> None:
+    """Adds terms that were found elsewhere to the sums, which are first set to 0 if `clear`."""
+    block, size = blocks[0], terms.loss.shape[1]
     for index, point in enumerate(points):
-        for start in range(0, table.shape[2], WIDTH):
-            count = min(WIDTH, table.shape[2] - start)
+        if clear:
+            clear_sums(point)
+        for start in range(0, size, WIDTH):
+            count = min(WIDTH, size - start)
             for i in range(count):
-                node = table[index, :, start + i]
-                block.loss[i], block.d[i], block.q[i], block.q2[i] = (
-                    node[0],
-                    node[1],
-                    node[2],
-                    node[3],
-                )
-                block.p[i], block.excess[i] = node[5], node[6]
-                block.rate[i], block.cost[i] = node[7], node[8]
+                at = index, start + i
+                block.loss[i], block.d[i] = terms.loss[at], terms.d[at]
+                block.q[i], block.q2[i] = terms.q[at], terms.q2[at]
+                block.p[i], block.excess[i] = terms.p[at], terms.excess[at]
+                block.rate[i], block.cost[i] = terms.rate[at], terms.cost[at]
             _reduce(point, block, count)
-            _add_doubts(point, block, bulk, 1.0, start)
+            _add_errors(point, block, panel_weights, 1.0, start)
 
 
 @kernel
 def sample_terms(
-    points: Points, blocks: Points, values: Floats, sign: float, term: int, out: Floats
+    points: Sequence[Point],
+    blocks: Sequence[Block],
+    values: Floats,
+    sign: float,
+    term: int,
+    out: Floats,
 ) -> None:
     """One term at each loss, for each point: out[point, i]. `values` has one row, or a row each."""
-    block: Record = blocks[0]
+    block = blocks[0]
     for index, point in enumerate(points):
         describe_pivot(point)
         row = values[index if len(values) > 1 else 0]
         for start in range(0, len(row), WIDTH):
             count = min(WIDTH, len(row) - start)
-            load_losses(point, block, row[start : start + count], sign, point.least)
-            fill_terms(point, block, _pad(block, count), term != DENSITY)
-            result = (
-                block.p if term == DENSITY else block.log_p if term == LOG_DENSITY else block.cost
-            )
+            load_losses(point, block, row[start : start + count], sign, point.samples.least)
+            fill_terms(point, block, _pad(block, count), term >= LOG_DENSITY)
+            if term < LOG_DENSITY:
+                result = block.p if term == DENSITY else block.rate
+            else:
+                result = block.log_p if term == LOG_DENSITY else block.cost
             target = out[index, start:]
             for i in range(count):
                 target[i] = result[i]

@@ -13,7 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Kernels never allocate, so they need no reference counts, which would dominate on short rows.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 _FINGERPRINT = hashlib.sha256(_SOURCES).hexdigest()[:12]
 
 

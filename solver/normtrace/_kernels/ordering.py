@@ -6,9 +6,9 @@ It takes about two passes where a full sort takes ten times as long, and it carr
 import numpy as np
 
 from normtrace._arrays import Floats, Ints
+from normtrace._kernels.constants import WIDTH
 from normtrace._kernels.elementary import bits_of
 from normtrace._kernels.jit import formula, kernel, routine
-from normtrace._kernels.records import WIDTH
 
 MAX_BUCKETS = 1 << 14
 

@@ -1,23 +1,22 @@
 """Condensing weighted samples into weights on one panel's Chebyshev points."""
 
 from normtrace._arrays import Floats
+from normtrace._kernels.blocks import Block
 from normtrace._kernels.chebyshev import ANALYSIS
+from normtrace._kernels.constants import PANEL
 from normtrace._kernels.jit import formula, summation
-from normtrace._kernels.records import PANEL, Record
-
-# The moments are kept in block.cost, which has no other use meanwhile.
 
 
 @formula
-def clear_moments(block: Record) -> None:
+def clear_moments(block: Block) -> None:
     for degree in range(PANEL):
-        block.cost[degree] = 0.0
+        block.moments[degree] = 0.0
 
 
 @summation
-def add_moments(block: Record, count: int) -> None:
+def add_moments(block: Block, count: int) -> None:
     """Adds the Chebyshev moments of the weights block.q at block.d in [−1, 1]. Spoils block.q."""
-    moments, x, even, odd = block.cost, block.d, block.q, block.q2
+    moments, x, even, odd = block.moments, block.d, block.q, block.q2
     for i in range(count):
         odd[i] = even[i] * x[i]
     for degree in range(0, PANEL, 4):  # four at a time, because stores are the bottleneck
@@ -40,11 +39,11 @@ def _two_degrees_up(x: float, even: float, odd: float) -> tuple[float, float]:
 
 
 @summation
-def write_weights(block: Record, out: Floats) -> float:
+def write_weights(block: Block, out: Floats) -> float:
     """The node weights that have the block's moments. Returns their sum."""
     for node in range(PANEL):
         weight = 0.0
         for degree in range(PANEL):
-            weight += block.cost[degree] * ANALYSIS[degree, node]
+            weight += block.moments[degree] * ANALYSIS[degree, node]
         out[node] = weight
-    return float(block.cost[0])
+    return float(block.moments[0])

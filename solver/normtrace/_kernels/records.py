@@ -1,153 +1,126 @@
-"""The records that Python and the kernels share.
+"""Typed faces for NumPy's structured arrays, which are all that numba can share with Python.
 
-Notation: ℓ = L − least; p = dP/dQ; f is centred and unscaled, so f′(1) = 0, and μ = scale·λ takes
-the place of λ. The unknown is y, the log of p at one loss, the pivot. With d = (ℓ − pivot)/μ,
-every other density follows from f′(p) = f′(exp y) − d.
+A subclass of `Record` declares its fields once. That gives the dtype, the attributes that mypy
+checks inside kernels, and the same attributes for Python:
+
+    class Interval(Record[Count]):
+        low = real()
+
+`Interval` is one record, whose `low` is a float. `Interval[Many]` is an array of them, whose `low`
+is a view of that column. Either hands its `data` to a kernel.
 """
 
-import threading
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Generic, Self, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike
+from typing_extensions import TypeVar
 
-from normtrace._arrays import Floats, Ints, frozen
-
-Points: TypeAlias = NDArray[np.void]
-Record: TypeAlias = Any  # one element of a structured array, as numba sees it
-
-EPS = 2.0**-52
-FAR = 1e300  # d is capped here, where a sample counts as infinitely far
-MIN_LAM, MAX_LAM = 1e-300, 1e307
-PANEL = 24  # nodes in a panel
-WIDTH = 10 * PANEL  # nodes that are evaluated together; a BLOCK then fits the L1 cache
-
-# Families of generators.
-ALPHA, JEFFREYS, JENSEN_SHANNON, LE_CAM, CUSTOM = range(5)
-# Statuses of a point. UNSURE: a sketch could not vouch for it.
-PENDING, SOLVED, UNSURE, FAILED, INVALID = range(5)
-# Terms that can be asked for sample by sample.
-DENSITY, LOG_DENSITY, COST = range(3)
-
-_GENERATOR = [
-    "power",  # α − 1; for other families, the power of p that f′ resembles at large p
-    "scale",  # the caller's generator is scale·f(x) + shift·(x − 1)
-    "shift",
-    "floor",  # f′(0)
-    "empty_cost",  # f(0)
-]
-_PROBLEM = [
-    "lam",
-    "least",
-    "spread",  # the largest finite ℓ
-    "nearest",  # roughly the least ℓ above 0; only for a sketch
-    "mean",  # of ℓ, where it is finite
-    "deviation",  # roughly the standard deviation of the same
-    "least_weight",  # Q of the samples at ℓ = 0,
-    "other_weight",  # of those above,
-    "masked_weight",  # and of those at +∞
-    "masked_square",  # Σ q² of the last
-]
-_SEARCH = ["pivot", "y", "low", "high", "last_miss", "candidate", "home_pivot", "home_y"]
-_FLAGS = ["family", "row", "status", "steps", "low_tried", "high_tried", "probing", "detailed"]
-_FLAGS += ["raw"]  # the sketch has failed this point before
-_FLAGS += ["held"]  # y is given, and the mass is only checked
-_AT_PIVOT = [
-    "peak",  # p
-    "level",  # f′(p)
-    "gain",  # d level / dy
-    "reach",  # the d at which p falls to 0
-]
-_SUMS = [
-    "edge",  # the largest ℓ but the pivot with p > 0; the one that is merged by max, not by sum
-    "excess",  # Σ q (p − 1)
-    "excess_carry",  # what rounding took from it
-    "variation",  # Σ q |p − 1|
-    "mass",  # Σ q p
-    "rate",  # Σ q dp/dy, which is gain·Σ q h
-    "rate_d",  # Σ q d dp/dy
-    "fuzz",  # the error that a caller's own formulas leave in the mass
-    # Only when `detailed`:
-    "rate_loss",  # Σ q ℓ dp/dy
-    "loss",  # Σ q p ℓ
-    "cost",  # Σ q f(p)
-    "square",  # Σ q p²
-    "rate_d2",  # Σ q d² dp/dy, and the next two, give the fields' derivatives in λ
-    "rate_p",  # Σ q p dp/dy
-    "rate_pd",  # Σ q p d dp/dy
-    "scatter",  # Σ q² (p − 1)²
-    "base_crowding",  # Σ q²
-    "crowding",  # Σ q² p²
-    "rate_crowding",  # Σ q² (dp/dy)²
-]
-_DOUBTS = [f"{name}_doubt" for name in ("excess", "rate", "rate_d", "loss", "cost", "square")]
-FIELDS = (
-    "normalization",
-    "slope",
-    "risk",
-    "tilted_risk",
-    "distance",
-    "objective",
-    "ess_fraction",
-    "admissible",
-    "residual",
-)
-
-# One problem at one λ, from its statement through the search to its answer.
-POINT = np.dtype(
-    [(name, "f8") for name in _SUMS + _DOUBTS + _GENERATOR + _PROBLEM + _SEARCH + _AT_PIVOT]
-    + [(name, "f8") for name in (*FIELDS, "standard_error", "saturated")]
-    + [(name, "i8") for name in _FLAGS],
-    align=True,
-)
-TERMS = ("log_p", "p", "excess", "rate", "cost")
-# Scratch space. Fixed offsets let the compiler see that the arrays do not overlap.
-BLOCK = np.dtype([(name, "f8", WIDTH) for name in ("loss", "d", "q", "q2", *TERMS)], align=True)
+from normtrace._arrays import Flags, Floats, Ints
 
 
-NONE = frozen(np.empty(0))
+class One:
+    """Marks a single record."""
 
 
-class Nodes(NamedTuple):
-    """A weighted sum to evaluate, with ℓ = sign·values − origin and q = unit·weights."""
-
-    values: Floats
-    weights: Floats  # NONE: all 1
-    squares: Floats = NONE  # what stands for weights²; NONE: just that
-    bulk: Floats = NONE  # the weight in each panel, when the nodes begin with panels
-    sign: float = 1.0
-    origin: float = 0.0
-    unit: float = 1.0
+class Many:
+    """Marks a one-dimensional array of records."""
 
 
-class _Scratch(threading.local):
-    """Each thread's block, aligned so that no vector straddles two cache lines."""
-
-    def __init__(self) -> None:
-        memory = np.zeros(BLOCK.itemsize + 64, np.uint8)
-        self.block = memory[-memory.ctypes.data % 64 :][: BLOCK.itemsize].view(BLOCK)
+Count = TypeVar("Count", default=One)
+Value = TypeVar("Value")
+Column = TypeVar("Column")
 
 
-scratch = _Scratch()
+class Record(Generic[Count]):
+    dtype: ClassVar[np.dtype[np.void]]
+
+    def __init_subclass__(cls) -> None:
+        own = vars(cls).items()
+        if fields := [(name, field.dtype) for name, field in own if isinstance(field, _Field)]:
+            cls.dtype = np.dtype(fields, align=True)
+
+    def __init__(self, data: Any) -> None:
+        self.data = data
 
 
-def table_of(points: Points) -> Floats:
-    """The records as rows of a plain array, which NumPy copies far faster."""
-    return points.view(np.float64).reshape(len(points), POINT.itemsize // 8)
+class _Field(Generic[Value, Column]):
+    def __init__(self, dtype: DTypeLike) -> None:
+        self.dtype = dtype
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    @overload
+    def __get__(self, record: Record[One], owner: type) -> Value: ...
+    @overload
+    def __get__(self, record: Record[Many], owner: type) -> Column: ...
+    def __get__(self, record: Any, owner: type) -> Any:
+        return self if record is None else record.data[self.name]
+
+    def __set__(self, record: Record[Any], value: ArrayLike) -> None:
+        record.data[self.name] = value
 
 
-def sums_of(points: Points) -> Floats:
-    """A view of what a pass over the samples fills in, with `edge` as its first column."""
-    return table_of(points)[:, : len(_SUMS)]
+class _Part(_Field[Any, Any]):
+    def __init__(self, kind: type[Record[Any]]) -> None:
+        self.kind, self.dtype = kind, kind.dtype
+
+    def __get__(self, record: Any, owner: type) -> Any:
+        if record is None:
+            return self
+        return self.kind(record.data[self.name])
 
 
-def clear_sums(points: Points) -> None:
-    table_of(points)[:, : len(_SUMS) + len(_DOUBTS)] = 0
+class RecordArray(Record[Many]):
+    """What an array of records can do besides showing its columns."""
+
+    @classmethod
+    def zeros(cls, count: int) -> Self:
+        return cls(np.zeros(count, cls.dtype))
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, part: slice) -> Self:
+        return type(self)(self.data[part])
+
+    def take(self, index: Ints) -> Self:
+        return self._from_words(self._words().take(index, axis=0))
+
+    def put(self, index: Ints, records: Self) -> None:
+        self._words()[index] = records._words()
+
+    def repeat(self, times: int) -> Self:
+        return self._from_words(self._words().repeat(times, axis=0))
+
+    def copy(self) -> Self:
+        return self._from_words(self._words().copy())
+
+    def _words(self) -> Any:
+        """A row of plain numbers for each record, which NumPy copies far faster."""
+        return self.data[:, None].view(np.float64)
+
+    def _from_words(self, words: Any) -> Self:
+        return type(self)(words.view(self.dtype).ravel())
 
 
-def take(points: Points, index: Ints) -> Points:
-    return table_of(points).take(index, axis=0).view(POINT).reshape(-1)
+def real() -> _Field[float, Floats]:
+    return _Field(np.float64)
 
 
-def copy(points: Points) -> Points:
-    return table_of(points).copy().view(POINT).reshape(-1)
+def whole() -> _Field[int, Ints]:
+    return _Field(np.int64)
+
+
+def flag() -> _Field[bool, Flags]:
+    return _Field(np.bool_)
+
+
+def reals(count: int) -> _Field[Floats, Floats]:
+    return _Field((np.float64, count))
+
+
+def part(kind: type[Record[Any]]) -> Any:
+    """A record within a record."""
+    return _Part(kind)

@@ -1,15 +1,18 @@
 """Small problems, each solved from start to end while its samples are in the cache."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from normtrace._arrays import Floats, Ints
+from normtrace._kernels.blocks import Block
+from normtrace._kernels.constants import MAX_RESIDUAL
 from normtrace._kernels.elementary import bits_of, exp_pair, from_bits, from_ordered, log1p, ordered
 from normtrace._kernels.jit import formula, kernel, routine, summation
-from normtrace._kernels.records import ALPHA, FAILED, INVALID, PENDING, SOLVED, Points, Record
-from normtrace._kernels.root import MAX_RESIDUAL
 from normtrace._kernels.row_search import LOSS, P, Q, find_densities, solve_row
+from normtrace._kernels.state import FAILED, INVALID, PENDING, SOLVED, Point
+from normtrace._kernels.targets import Target
 
 _RUN = 4096
 _LAST_KEY = (1 << 63) - 1
@@ -25,7 +28,7 @@ def _extremes(values: Floats, weights: Floats, sign: float) -> tuple[float, floa
     heaviest = faults = 0
     for i in range(len(values)):
         x, weight = sign * values[i], weights[i] if len(weights) else 1.0
-        faults += (x != x) | (not 0 <= weight < np.inf)
+        faults += ((x != x) & (weight > 0)) | (not 0 <= weight < np.inf)
         key = ordered(x)
         least = min(least, key if weight > 0 else _LAST_KEY)
         greatest = max(greatest, key if (weight > 0) & (x < np.inf) else -_LAST_KEY)
@@ -35,9 +38,9 @@ def _extremes(values: Floats, weights: Floats, sign: float) -> tuple[float, floa
 
 
 @summation
-def _weigh(point: Record, values: Floats, weights: Floats, sign: float, cutoff: float) -> float:
+def _weigh(point: Point, values: Floats, weights: Floats, sign: float, cutoff: float) -> float:
     """Splits the weight by ℓ = 0, 0 < ℓ < cutoff and the rest. Returns the total."""
-    least, at_least, other, masked, square = point.least, 0.0, 0.0, 0.0, 0.0
+    least, at_least, other, masked, square = point.samples.least, 0.0, 0.0, 0.0, 0.0
     for start in range(0, len(values), _RUN):  # in runs, or equal weights all round the same way
         run, run_weights = values[start : start + _RUN], weights[start:]
         first = second = third = 0.0
@@ -49,8 +52,9 @@ def _weigh(point: Record, values: Floats, weights: Floats, sign: float, cutoff: 
             square += weight * weight if loss >= cutoff else 0.0
         at_least, other, masked = at_least + first, other + second, masked + third
     total = at_least + other + masked
-    point.least_weight, point.other_weight = at_least / total, other / total
-    point.masked_weight, point.masked_square = masked / total, square / total / total
+    samples = point.samples
+    samples.least_weight, samples.other_weight = at_least / total, other / total
+    samples.masked_weight, samples.masked_square = masked / total, square / total / total
     return total
 
 
@@ -60,21 +64,21 @@ def _shifted(value: float, sign: float, least: float) -> float:
 
 
 @summation
-def _set_moments(point: Record, losses: Floats, q: Floats) -> None:
+def _set_moments(point: Point, losses: Floats, q: Floats) -> None:
     first = second = 0.0
-    inverse_spread = 1 / max(point.spread, 1e-300)
+    inverse_spread = 1 / max(point.samples.spread, 1e-300)
     for i in range(len(losses)):
         first += q[i] * losses[i]
         second += q[i] * _shifted(losses[i], inverse_spread, 0.0) ** 2
-    finite = point.least_weight + point.other_weight
-    point.mean = first / finite
-    variance = second / finite - (point.mean * inverse_spread) ** 2
-    point.deviation = point.spread * math.sqrt(max(variance, 0.0))
+    finite = point.samples.least_weight + point.samples.other_weight
+    point.samples.mean = first / finite
+    variance = second / finite - (point.samples.mean * inverse_spread) ** 2
+    point.samples.deviation = point.samples.spread * math.sqrt(max(variance, 0.0))
 
 
 @routine
 def _gather(
-    point: Record,
+    point: Point,
     values: Floats,
     weights: Floats,
     sign: float,
@@ -90,26 +94,26 @@ def _gather(
     if not math.isfinite(least):
         point.status = INVALID
         return 0
-    point.least, point.spread = least + 0.0, greatest - least
+    point.samples.least, point.samples.spread = least + 0.0, greatest - least
     scaled = work[P, : len(weights)]
     for i in range(len(weights)):
         scaled[i] = weights[i] / heaviest  # so that no sum overflows
 
     cutoff = np.inf
-    if prune and point.family == ALPHA and point.power > 0:
+    if prune and point.generator.is_power and point.generator.power > 0:
         most = float(len(values))
         if len(weights):
             _weigh(point, values, scaled, sign, cutoff)
-            most = 1 / point.least_weight
-        reach = exp_pair(point.power * log1p(most - 1))[0] / point.power
-        cutoff = point.scale * point.lam * reach * (1 + 1e-9)
+            most = 1 / point.samples.least_weight
+        reach = exp_pair(point.generator.power * log1p(most - 1))[0] / point.generator.power
+        cutoff = point.generator.scale * point.lam * reach * (1 + 1e-9)
     unit = 1 / _weigh(point, values, scaled, sign, cutoff)
-    if point.masked_weight and point.empty_cost == np.inf:
+    if point.samples.masked_weight and point.generator.cost_at_zero == np.inf:
         point.status = INVALID
         return 0
 
     losses, q, count = work[LOSS], work[Q], np.uint64(0)
-    if not len(weights) and not point.masked_weight:
+    if not len(weights) and not point.samples.masked_weight:
         for i in range(len(values)):
             losses[i], q[i], origins[i] = _shifted(values[i], sign, least), unit, i
         count = np.uint64(len(values))
@@ -129,17 +133,17 @@ def _gather(
 
 @kernel
 def solve_rows(
-    points: Points,
-    blocks: Points,
+    points: Sequence[Point],
+    blocks: Sequence[Block],
     values: Floats,
     weights: Floats,
     sign: float,
     solve: bool,
-    goals: Points,
+    targets: Sequence[Target],
     work: Floats,
     origins: Ints,
 ) -> int:
-    """States each pending point's problem from its row, solves it if asked, and meets any goal.
+    """States each pending point's problem from its row, solves it if asked, and meets any target.
 
     `weights` has one row or a row each, with no columns if all are equal. Returns the first point
     whose row is invalid, or −1.
@@ -147,19 +151,19 @@ def solve_rows(
     for index, point in enumerate(points):
         if point.status != PENDING:
             continue
-        row_weights = weights[point.row if len(weights) > 1 else 0]
-        count = _gather(point, values[point.row], row_weights, sign, False, work, origins)
+        row_weights = weights[point.samples.row if len(weights) > 1 else 0]
+        count = _gather(point, values[point.samples.row], row_weights, sign, False, work, origins)
         if point.status == INVALID:
             return index
         if solve:
-            solve_row(point, blocks[0], work, count, goals[index : index + 1])
+            solve_row(point, blocks[0], work, count, targets[index : index + 1])
     return -1
 
 
 @kernel
 def posterior_rows(
-    points: Points,
-    blocks: Points,
+    points: Sequence[Point],
+    blocks: Sequence[Block],
     values: Floats,
     weights: Floats,
     sign: float,
@@ -172,7 +176,7 @@ def posterior_rows(
 
     Returns the first row that is invalid or failed, or −1.
     """
-    point: Record = points[0]
+    point = points[0]
     for row in range(len(out)):
         point.lam = lams[row if len(lams) > 1 else 0]
         row_values = values[row if len(values) > 1 else 0]
@@ -181,7 +185,7 @@ def posterior_rows(
         if not count:
             return row
         find_densities(point, blocks[0], work, count)
-        if point.status != SOLVED or not abs(point.excess) <= MAX_RESIDUAL:
+        if point.status != SOLVED or not abs(point.sums.excess) <= MAX_RESIDUAL:
             point.status = FAILED
             return row
         for k in range(count):

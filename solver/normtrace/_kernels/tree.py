@@ -5,22 +5,27 @@ the threshold. The integrands' singularities lie there or beyond, so the error i
 of the run's share. Only the leaves beside those two places are summed sample by sample.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from normtrace._arrays import Floats
+from normtrace._kernels.blocks import Block
 from normtrace._kernels.chebyshev import POSITIONS
+from normtrace._kernels.constants import EPS, PANEL, WIDTH
 from normtrace._kernels.elementary import bits_of, from_bits
-from normtrace._kernels.generators import describe_pivot
+from normtrace._kernels.formulas import describe_pivot
 from normtrace._kernels.integrals import (
     add_block,
     clear_sums,
     distance_of,
+    lifted_square,
     load_losses,
     load_weights,
 )
 from normtrace._kernels.jit import formula, kernel, routine
 from normtrace._kernels.panel import add_moments, clear_moments, write_weights
-from normtrace._kernels.records import EPS, PANEL, WIDTH, Points, Record
+from normtrace._kernels.state import Point
 
 LEAF = WIDTH
 # A run's row holds its node weights, then their exact sum, and its least and greatest loss.
@@ -34,7 +39,7 @@ def _run(leaf: int, level: int) -> int:
 
 
 @routine
-def _condense(block: Record, count: int, out: Floats) -> float:
+def _condense(block: Block, count: int, out: Floats) -> float:
     clear_moments(block)
     add_moments(block, count)
     return write_weights(block, out)
@@ -46,9 +51,11 @@ def _place(offset: float, width: float) -> float:
 
 
 @kernel
-def grow(losses: Floats, weights: Floats, squared: bool, blocks: Points, runs: Floats) -> None:
+def grow(
+    losses: Floats, weights: Floats, squared: bool, blocks: Sequence[Block], runs: Floats
+) -> None:
     """Fills in `runs`, from the leaves up."""
-    block: Record = blocks[0]
+    block = blocks[0]
     leaves = (len(losses) + LEAF - 1) // LEAF
     for leaf in range(leaves):
         own, own_weights = losses[leaf * LEAF : (leaf + 1) * LEAF], weights[leaf * LEAF :]
@@ -89,18 +96,18 @@ def grow(losses: Floats, weights: Floats, squared: bool, blocks: Points, runs: F
 
 @routine
 def _integrate_point(
-    point: Record,
-    block: Record,
+    point: Point,
+    block: Block,
     losses: Floats,
     weights: Floats,
     runs: Floats,
     square_runs: Floats,
     unit: float,
 ) -> None:
-    mu, pivot = point.scale * point.lam, point.pivot
-    threshold = mu * point.reach  # measured from the pivot
+    mu, pivot = point.generator.scale * point.lam, point.search.pivot
+    threshold = mu * point.pivot.threshold  # measured from the pivot
     # Near α = 1 the density falls like an exponential, and a panel must be narrower still.
-    steepness = max(1.0, 0.5 / abs(point.power))
+    steepness = max(1.0, 0.5 / abs(point.generator.power))
     leaves = (len(losses) + LEAF - 1) // LEAF
     top = 0
     while 1 << top < leaves:
@@ -143,7 +150,7 @@ def _integrate_point(
             # Offsets from the pivot keep their digits in a tight cluster far from 0.
             d[node] = distance_of((left - pivot) + offset, 1 / mu)
             q[node] = unit * own_weights[node]
-            q2[node] = unit * unit * own_squares[node]
+            q2[node] = lifted_square(unit, own_squares[node])
         if not single:
             losses_out[PANEL - 1] = right  # it may become the pivot, so it must be a sample
         count += size
@@ -153,8 +160,8 @@ def _integrate_point(
 
 @kernel
 def integrate_tree(
-    points: Points,
-    blocks: Points,
+    points: Sequence[Point],
+    blocks: Sequence[Block],
     losses: Floats,
     weights: Floats,
     runs: Floats,

@@ -1,12 +1,15 @@
 """Spreading kernels over cores. numba's own `parallel` aborts when two threads enter it."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
+from contextlib import suppress
 from contextvars import copy_context
 from functools import cache, partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, TypeVar
 
 from normtrace._runtime import checkpoints
@@ -14,15 +17,25 @@ from normtrace._runtime import checkpoints
 T = TypeVar("T")
 R = TypeVar("R")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+def _cores() -> int:
+    """Those that this process may use. A container's quota is in its cgroup."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):  # no cgroup, or a quota of "max"
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(cores or 1, math.ceil(quota / period))
+    return cores or 1
+
+
+CORES = _cores()
 _WORTH_A_THREAD = 50_000  # samples
 _WORTH_BALANCING = 1_000_000
 _LONGEST_WAIT = 10_000_000
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max(CORES - 1, 1), thread_name_prefix="normtrace")
+def _pool() -> futures.Executor:
+    return futures.ThreadPoolExecutor(max(CORES - 1, 1), thread_name_prefix="normtrace")
 
 
 if hasattr(os, "register_at_fork"):
@@ -35,8 +48,10 @@ def spread(task: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return [task(items[0])]
     results: list[Any] = [None] * len(items)
     waiting = deque(partial(_store, results, index, task, item) for index, item in enumerate(items))
-    extra_hands = range(min(CORES, len(items)) - 1)
-    helpers = [_pool().submit(copy_context().run, _drain, waiting) for _ in extra_hands]
+    helpers = []
+    with suppress(RuntimeError):  # once the main thread has ended, no pool takes work
+        for _ in range(min(CORES, len(items)) - 1):
+            helpers.append(_pool().submit(copy_context().run, _drain, waiting))
     try:
         _drain(waiting)
     finally:

@@ -4,7 +4,7 @@ Each octave of ℓ = L − least is cut into four panels, and each panel's sampl
 weights on 24 Chebyshev points. For any F, the error in Σ w F(ℓ) is then at most the sum over panels
 of their weight times twice the error of F's interpolant there, plus that of its degree-7
 interpolant on a thirty-second of the panel. Where F is analytic away from ℓ ≤ 0, both are below
-rounding. `kernels.integrals` estimates that error for every sum, and no answer is taken on trust.
+rounding. `_kernels.integrals` estimates that error for every sum, and no answer is taken on trust.
 """
 
 import math
@@ -15,10 +15,12 @@ import numpy as np
 
 from normtrace._arrays import Floats, Ints, frozen
 from normtrace._kernels import bins, chebyshev
-from normtrace._kernels.records import PANEL, WIDTH, Nodes, scratch
+from normtrace._kernels.blocks import Nodes, scratch
+from normtrace._kernels.constants import PANEL, WIDTH
 from normtrace._runtime.lazy import lazy
 
 QUARTERS = 4
+LEAST_SQUARABLE = 1e-150  # the square of a lighter weight is lost
 _FROM_MOMENTS = chebyshev.from_moments(bins.BINS // QUARTERS, bins.MOMENTS)
 _FROM_QUARTERS = chebyshev.from_subpanels(QUARTERS)
 _LARGEST = np.finfo(np.float64).max
@@ -32,7 +34,7 @@ class Sketch:
     at_least: Floats  # [channel]
     exponents: Ints  # [octave], ascending, as float64 stores them
     masses: Floats  # [channel, octave, quarter, node]
-    bulk: Floats  # [octave, quarter]: the weight that each panel answers for
+    panel_weights: Floats  # [octave, quarter]: the weight that each panel answers for
 
     @property
     def nbytes(self) -> int:
@@ -58,28 +60,30 @@ class Sketch:
 
     @lazy
     def fine(self) -> Nodes:
-        return self._nodes(self.masses, self.bulk)
+        return self._nodes(self.masses, self.panel_weights)
 
     @lazy
     def coarse(self) -> Nodes:
         """One panel an octave: a quarter of the work, and nearly always enough."""
         masses = _project(self.masses, _FROM_QUARTERS)
-        return self._nodes(masses.reshape(len(masses), -1, 1, PANEL), self.bulk.sum(1)[:, None])
+        return self._nodes(
+            masses.reshape(len(masses), -1, 1, PANEL), self.panel_weights.sum(1)[:, None]
+        )
 
     @lazy
     def positive(self) -> Nodes:
         """Roughly the same with no negative weight, so that a kink cannot upset a prediction."""
         masses = np.maximum(self.masses[:1], 0)
         masses /= np.maximum(masses.sum(-1, keepdims=True), 5e-324)
-        # Not `bulk`, which after a merge is only an upper bound.
+        # Not `panel_weights`, which after a merge is only an upper bound.
         totals = np.maximum(self.masses[:1].sum(-1, keepdims=True), 0)
-        nodes = self._nodes(masses * totals, self.bulk)
+        nodes = self._nodes(masses * totals, self.panel_weights)
         return Nodes(nodes.values, nodes.weights)
 
-    def _nodes(self, masses: Floats, bulk: Floats) -> Nodes:
+    def _nodes(self, masses: Floats, panel_weights: Floats) -> Nodes:
         """The nodes of the occupied panels, then the one at ℓ = 0."""
-        parts = bulk.shape[1]
-        octave, part = np.nonzero(bulk)
+        parts = panel_weights.shape[1]
+        octave, part = np.nonzero(panel_weights)
         exponents = self.exponents[octave, None]
         fractions = (exponents > 0) + (part[:, None] + chebyshev.POSITIONS) / parts
         with np.errstate(over="ignore"):
@@ -89,7 +93,9 @@ class Sketch:
             for channel, least in zip(masses, self.at_least, strict=False)
         )
         squared = squares[0] if squares else weights  # without weights, w² = w = 1
-        return Nodes(frozen(np.append(losses, 0.0)), weights, squared, frozen(bulk[octave, part]))
+        return Nodes(
+            frozen(np.append(losses, 0.0)), weights, squared, frozen(panel_weights[octave, part])
+        )
 
 
 def _project(rows: Floats, matrix: Floats) -> Floats:
@@ -118,7 +124,7 @@ def _bin(
     )
     while True:
         samples = values[done:], weights[done:], sign, least, squared
-        done += bins.accumulate(*samples, slots, tables[0], tables[1], scratch.block, rows)
+        done += bins.accumulate(*samples, slots, tables[0], tables[1], scratch.blocks, rows)
         if done == len(values):
             break
         full, tables = tables, _tables(2 * tables.shape[1] // bins.BINS)
@@ -144,22 +150,22 @@ def _rebase(sketches: Sequence[Sketch], least: float, channels: int) -> Sketch:
     """Sketches the nodes of sketches whose own least is higher.
 
     Their panels are no wider than the new ones that they overlap, so the new error estimates cover
-    them too, provided that each end of an old panel carries its share of the bulk.
+    them too, provided that each end of an old panel carries its share of its weight.
     """
     values, loads = [], []
     for part in sketches:
         nodes = part.fine
-        ends = np.zeros((len(nodes.bulk), PANEL))
-        ends[:, 0] = ends[:, -1] = nodes.bulk / 2
+        ends = np.zeros((len(nodes.panel_weights), PANEL))
+        ends[:, 0] = ends[:, -1] = nodes.panel_weights / 2
         with np.errstate(over="ignore"):
             values.append(np.minimum(nodes.values + (part.least - least), _LARGEST))
         loads.append([np.append(ends, part.at_least[0]), nodes.weights, nodes.squares])
     losses = frozen(np.concatenate(values))
     binned = [_bin(losses, frozen(load), 1.0, 0.0) for load in np.hstack(loads)[: channels + 1]]
-    _, exponents, (bulk, *masses) = zip(*binned, strict=True)
+    _, exponents, (panel_weights, *masses) = zip(*binned, strict=True)
     # A panel that holds only inner nodes of an old one must stay occupied.
-    bulk = np.maximum(bulk.sum(-1), np.abs(masses[0]).max(-1))
-    return Sketch(least, np.zeros(channels), exponents[0], np.array(masses), bulk)
+    panel_weights = np.maximum(panel_weights.sum(-1), np.abs(masses[0]).max(-1))
+    return Sketch(least, np.zeros(channels), exponents[0], np.array(masses), panel_weights)
 
 
 def merge_sketches(sketches: Sequence[Sketch]) -> Sketch:
@@ -174,10 +180,10 @@ def merge_sketches(sketches: Sequence[Sketch]) -> Sketch:
     exponents = np.unique(np.concatenate([part.exponents for part in aligned]))
     at_least = np.zeros(channels)
     masses = np.zeros((channels, len(exponents), QUARTERS, PANEL))
-    bulk = np.zeros((len(exponents), QUARTERS))
+    panel_weights = np.zeros((len(exponents), QUARTERS))
     for part in aligned:
         octaves = np.searchsorted(exponents, part.exponents)
         at_least += part.at_least
         masses[:, octaves] += part.masses
-        bulk[octaves] += part.bulk
-    return Sketch(least, at_least, exponents, masses, bulk)
+        panel_weights[octaves] += part.panel_weights
+    return Sketch(least, at_least, exponents, masses, panel_weights)

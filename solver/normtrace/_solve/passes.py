@@ -1,6 +1,6 @@
 """Passes over the shards of a large problem that use its solved points."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -8,13 +8,14 @@ import numpy as np
 
 from normtrace._arrays import Floats, frozen
 from normtrace._data.losses import Losses
-from normtrace._data.shard import Shard, merge_sums
-from normtrace._generators.divergences import Generator
-from normtrace._kernels import records
-from normtrace._kernels.records import Points
+from normtrace._data.shard import Shard
+from normtrace._generators.generator import Generator
+from normtrace._kernels.integrals import DENSITY, LOG_DENSITY
+from normtrace._kernels.state import PENDING, Points, SumsArray
 from normtrace._runtime import checkpoints, threads
 from normtrace._sketch.sketch import Sketch, merge_sketches, sketch
-from normtrace._solve.base import PIECE, weighted_sums
+from normtrace._solve.problem import PIECE
+from normtrace._solve.terms import conjugates, weighted_sums
 
 _POINTS_WORTH_REWEIGHTING = 12
 
@@ -34,25 +35,48 @@ def _pieces(shard: Shard) -> Iterator[tuple[slice, Shard]]:
 def probabilities(
     generator: Generator, points: Points, sign: float, unit: float, shard: Shard, out: Floats
 ) -> None:
-    points = records.copy(points)
+    points = points.copy()
     for part, piece in _pieces(shard):
         reference = unit if piece.weights is None else unit * piece.weights
         weightless = np.flatnonzero(np.equal(reference, 0))  # they can lie past the pole
         for index, row in enumerate(out[:, part]):
             checkpoints.pause()
             point = points[index : index + 1]
-            generator.terms(point, piece.values[None], sign, records.DENSITY, row[None])
+            generator.terms(point, piece.values[None], sign, DENSITY, row[None])
             row[weightless] = 0
             row *= reference
 
 
-def totals(function: Callable[..., Floats], sets: list[Any], sign: float, shard: Shard) -> Floats:
-    """Σ w·function(sign·L, *set), for each set of parameters."""
-    sums = np.zeros(len(sets))
+def log_densities(
+    generator: Generator, points: Points, sign: float, shard: Shard, out: Floats
+) -> None:
+    points = points.copy()
+    for index, row in enumerate(out):
+        checkpoints.pause()
+        generator.terms(points[index : index + 1], shard.values[None], sign, LOG_DENSITY, row[None])
+    if shard.weights is not None:
+        out[:, shard.weights == 0] = -np.inf
+
+
+def total_conjugates(
+    generator: Generator, lams: Floats, betas: Floats, sign: float, shard: Shard
+) -> Floats:
+    """Σ w f*(−(β + L)/λ), for each pair of λ and β."""
+    sums = np.zeros(lams.size)
     for _, piece in _pieces(shard):
         weights = np.ones(len(piece.values)) if piece.weights is None else piece.weights
-        sums += [weighted_sums(weights, function(sign * piece.values, *own)) for own in sets]
+        for index, (lam, beta) in enumerate(zip(lams.ravel(), betas.ravel(), strict=True)):
+            terms = conjugates(generator, sign * piece.values, lam, beta)
+            sums[index] += weighted_sums(weights, terms)
     return sums
+
+
+def squared_deviations(mean: float, scale: float, unit: float, shard: Shard) -> Floats:
+    """Σ q·D² and Σ q²·D², where D = (L − mean)/scale."""
+    values, weights = shard.finite
+    q = unit * weights if len(weights) else unit
+    terms = q * ((values - mean) / scale) ** 2
+    return np.array([terms.sum(), (q * terms).sum()])
 
 
 def means(
@@ -91,17 +115,17 @@ def _masses(
     losses: Losses, generator: Generator, points: Points, sign: float, unit: float, column: Any
 ) -> Floats:
     """The mass at each point under the weights w·max(column, 0)."""
-    points, unsure = records.copy(points), np.arange(len(points))
-    points["status"] = records.PENDING
+    points, unverified = points.copy(), np.arange(len(points))
+    points.status = PENDING
     if not generator.clipped:
-        task = partial(_sketch_reweighted, sign, losses.survey.least(sign))
+        task = partial(_sketch_reweighted, sign, losses.statistics.least(sign))
         nodes = losses.storage.fold(task, merge_sketches, column).fine
         generator.integrate(points, nodes._replace(unit=unit))
-        unsure = np.flatnonzero(~(points["excess_doubt"] <= 1e-12 * points["mass"]))
-    if len(unsure):
-        exact = partial(_sum_reweighted, generator, records.take(points, unsure), sign, unit)
-        records.sums_of(points)[unsure] = losses.storage.fold(exact, merge_sums, column)
-    return points["mass"]
+        unverified = np.flatnonzero(~(points.errors.excess <= 1e-12 * points.sums.mass))
+    if len(unverified):
+        exact = partial(_sum_reweighted, generator, points.take(unverified), sign, unit)
+        points.sums.mass[unverified] = losses.storage.fold(exact, SumsArray.merge, column).mass
+    return points.sums.mass
 
 
 def _reweighted(shard: Shard, column: Floats) -> Shard:
@@ -115,5 +139,5 @@ def _sketch_reweighted(sign: float, least: float, shard: Shard, column: Floats) 
 
 def _sum_reweighted(
     generator: Generator, points: Points, sign: float, unit: float, shard: Shard, column: Floats
-) -> Floats:
+) -> SumsArray:
     return _reweighted(shard, column).sums(generator, points, sign, unit)

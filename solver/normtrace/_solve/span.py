@@ -1,34 +1,23 @@
 """The landmarks of a curve: the range over which P changes, and λ*."""
 
+from __future__ import annotations
+
 import math
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 
-from normtrace._data.checks import Sense
-from normtrace._generators import divergences
-from normtrace._generators.divergences import DivergenceLike
-from normtrace._kernels import records, root
-from normtrace._kernels.records import MAX_LAM, MIN_LAM
-from normtrace._solve import LossesLike, Problem, pose
+from normtrace._kernels import results, root
+from normtrace._kernels.constants import MAX_LAM, MIN_LAM
+from normtrace._kernels.state import PENDING
 from normtrace.errors import PrecisionError
 
-_MARGIN = 0.01
+if TYPE_CHECKING:
+    from normtrace._solve.problem import Problem
+
+MARGIN = 0.01  # in y
 TYPICAL_POINTS = 256
-
-
-def default_span(
-    losses: LossesLike,
-    divergence: DivergenceLike,
-    *,
-    weights: ArrayLike | None = None,
-    sense: Sense = "min",
-) -> tuple[float, float]:
-    """The span that `trace` chooses when it is given none."""
-    generator = divergences.divergence(divergence)
-    return natural_span(pose(losses, generator, weights, sense, None, TYPICAL_POINTS, copy=False))
 
 
 def natural_span(problem: Problem) -> tuple[float, float]:
@@ -36,27 +25,28 @@ def natural_span(problem: Problem) -> tuple[float, float]:
 
     Both are read from the largest density, so the span scales with the losses and ignores a shift.
     """
-    points, nodes = problem.points(np.ones(1)), problem.guide()
-    root.begin_all(points, records.PENDING)
-    point, power = points[0], problem.generator.power
-    spread, low, high = float(point["spread"]), float(point["low"]), float(point["high"])
+    points, nodes = problem.points(np.ones(1)), problem.predictor_nodes()
+    root.begin_all(points.data, PENDING)
+    point, power = points.one(0), problem.generator.power
+    spread = float(point.samples.spread)
+    low, high = float(point.search.low), float(point.search.high)
     if low == high:  # P never changes
         return 0.1, 10.0
-    margin = _MARGIN * min(1.0, high - low)
+    margin = MARGIN * min(1.0, high - low)
     # Stay where f(p) and ℓ/λ are finite.
-    steepest = min(high - margin, 600 / max(1.0, power + 1, -power))
-    farthest = spread if problem.generator.empty_cost == math.inf else 0.0
+    steepest = min(high - margin, 600 / max(1.0, power + 1, -power), problem.max_y - 1)
+    farthest = spread if problem.generator.cost_at_zero == math.inf else 0.0
     least_lam = min(max(MIN_LAM, farthest * 1e-280), MAX_LAM)
     ends = math.log(least_lam), min(math.log(MAX_LAM), math.log(spread) + 700)
 
     def lam_at(y: float) -> float:
-        point["y"] = y
+        point.search.y = y
         left, right = ends
         while right - left > 1e-3:  # at a fixed y, the mass rises with λ
             middle = (left + right) / 2
-            point["lam"] = math.exp(middle)
+            point.lam = math.exp(middle)
             problem.generator.integrate(points, nodes)
-            heavy = point["excess"] > point["masked_weight"]
+            heavy = point.sums.excess > point.samples.masked_weight
             left, right = (left, middle) if heavy else (middle, right)
         return min(max(math.exp(right), MIN_LAM), MAX_LAM)
 
@@ -75,26 +65,29 @@ def lambda_star(problem: Problem) -> float:
     if not generator.clipped:
         return 0.0
     points = problem.points(np.ones(1))
-    root.begin_all(points, records.PENDING)
-    point = points[0]
-    if point["masked_weight"] or not point["spread"]:
-        return math.inf if point["masked_weight"] else 0.0
+    root.begin_all(points.data, PENDING)
+    point = points.one(0)
+    if point.samples.masked_weight or not point.samples.spread:
+        return math.inf if point.samples.masked_weight else 0.0
 
     def lam_with_least_at(y: float) -> float:
-        point["y"] = y
-        generator.describe(points)
-        return float(point["spread"] / generator.scale / point["reach"])
+        point.search.y = y
+        generator.describe_pivots(points)
+        return float(point.samples.spread / generator.scale / point.pivot.threshold)
 
     @cache
     def mass(lam: float) -> float:
-        point["lam"], point["pivot"], point["y"] = lam, point["spread"], root.empty_y(point)
+        point.lam, point.search.pivot = lam, point.samples.spread
+        point.search.y = results.empty_y(generator.power)
         problem.integrate(points)
-        return float(point["mass"])
+        return float(point.sums.mass)
 
-    highest = float(point["high"])
+    highest = float(point.search.high)
     low, high = lam_with_least_at(highest), lam_with_least_at(0.0)
-    if generator.family == records.ALPHA:  # the mass is a power of λ
+    if generator.is_power:  # the mass is a power of λ
         return float(high * mass(high) ** generator.power)
+
+    from scipy.optimize import brentq
 
     def shortfall(peak: float) -> float:
         """Against the density at the least loss, in which the mass is nearly linear."""

@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normtrace._api.calibration import reach
 from normtrace._arrays import Floats
 from normtrace._data import checks
-from normtrace._generators import divergences
-from normtrace._generators.divergences import DivergenceLike
-from normtrace._solve import pose
+from normtrace._data.labels import align, labels_of
+from normtrace._generators import builtin
+from normtrace._generators.builtin import DivergenceLike
+from normtrace._solve import targets
+from normtrace._solve.dispatch import make_problem
+from normtrace.errors import InvalidWeightsError
 from normtrace.rademacher.arguments import as_data, as_prior, as_size
 from normtrace.rademacher.complexity import Complexity
 from normtrace.rademacher.conjugates import dual_exponent, norm, schatten_norm
@@ -34,16 +36,16 @@ def estimate(
 ) -> Complexity:
     """Of the ball of this radius around Q. X holds losses, as [data point, model]."""
     data, radius = as_data(X, 2), as_size(radius, "radius")
+    weights = align(weights, labels_of(X), 1, "weights", InvalidWeightsError)
     prior = np.ones(data.shape[1]) if weights is None else as_prior(weights, data.shape[1])
     if not prior.all():
         data, prior = data[:, prior > 0], prior[prior > 0]
-    generator, kept = divergences.divergence(divergence), None if weights is None else prior
+    generator, kept = builtin.divergence(divergence), None if weights is None else prior
 
     def suprema(scores: Floats) -> Floats:
-        problem = pose(scores, generator, kept, "max", axis=1, copy=False)
-        return np.asarray(
-            reach(problem, "distance", np.full(len(scores), radius), saturate=True).risk
-        )
+        problem = make_problem(scores, generator, kept, None, "max", axis=1, copy=False)
+        points = targets.meet(problem, "distance", np.full(len(scores), radius), saturate=True)
+        return -points.result.risk
 
     # Q's own score has mean 0 over the signs, and most of the variance.
     centred = data - (data @ (prior / prior.sum()))[:, None]
