@@ -1,6 +1,6 @@
 """Library results as reply bodies, for the routes and the command line alike.
 
-`schemas.replies` describes these bodies. They are built as plain dictionaries of arrays because
+The models in `questions` describe them. They are built as plain dictionaries of arrays because
 that is many times faster than building models, and needs no web framework.
 """
 
@@ -20,7 +20,7 @@ Body = dict[str, Any]
 Floats = NDArray[np.float64]
 
 
-def encode(body: Body) -> bytes:
+def encode(body: object) -> bytes:
     """JSON, with numbers that are not finite as null: see `finite` for where that is wrong."""
     return orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY, default=np.ndarray.tolist)
 
@@ -32,7 +32,9 @@ def finite(name: str, numbers: ArrayLike) -> ArrayLike:
     return numbers
 
 
-def curve_body(dataset: str, curve: nt.Curve, points: nt.Solution, *, cached: bool = False) -> Body:
+def curve_body(
+    dataset: str | None, curve: nt.Curve, points: nt.Solution, *, cached: bool = False
+) -> Body:
     """The reply of /v1/curve, where `points` is `curve.at(lambdas)`."""
     assert points.diagnostics is not None
     return {

@@ -31,6 +31,12 @@ class UnauthorizedError(ServiceError):
     code = "unauthorized"
 
 
+class ForbiddenError(ServiceError):
+    """The key is valid, but not for this route."""
+
+    code = "forbidden"
+
+
 class ForeignHostError(ServiceError):
     code = "foreign_host"
 

@@ -1,19 +1,21 @@
 """`normtrace serve`: run the application until a signal says to drain and stop."""
 
 import signal
+import sys
 
 import uvicorn
 
 from normtrace_service import logs
 from normtrace_service.api.access import is_loopback
 from normtrace_service.api.app import create_app
+from normtrace_service.api.protocol import protocol_with_limits
 from normtrace_service.errors import SettingsError
 from normtrace_service.settings import Settings
 
 
 def serve(host: str | None = None, port: int | None = None) -> None:
     settings = Settings.load(host, port)
-    is_exposed = not (is_loopback(settings.host) or settings.api_keys)
+    is_exposed = not (is_loopback(settings.host) or settings.teams_by_key)
     if is_exposed and not settings.no_auth:
         raise SettingsError(
             f"will not listen on {settings.host} without keys: set NORMTRACE_API_KEYS, "
@@ -25,11 +27,14 @@ def serve(host: str | None = None, port: int | None = None) -> None:
         logs.write("warning", "listening beyond loopback without keys")
     # After draining, uvicorn raises the signal again. A clean drain should exit with 0.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    # A small request needs the interpreter a dozen times, and by default waits 5 ms for each.
+    sys.setswitchinterval(0.0002)
     uvicorn.run(
         app,
         host=settings.host,
         port=settings.port,
         workers=1,
+        http=protocol_with_limits(settings),
         ws="none",
         log_config=None,
         access_log=False,

@@ -1,12 +1,21 @@
 """Every setting, read from the environment as NORMTRACE_<NAME>."""
 
-import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, ByteSize, Field, PositiveInt, ValidationError
+from pydantic import (
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from normtrace._runtime.threads import CORES
 from normtrace_service.errors import LimitExceededError, SettingsError
 
 MIB, GIB = 2**20, 2**30
@@ -18,11 +27,24 @@ Words = Annotated[
 ]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
-CountLimit = Literal["max_lambdas", "max_batch_rows", "max_json_probabilities", "max_products"]
+BodyLimit = Literal["max_json_bytes", "max_upload_bytes"]
+CountLimit = Literal[
+    "max_json_numbers",
+    "max_lambdas",
+    "max_batch_rows",
+    "max_pooled_datasets",
+    "max_json_probabilities",
+    "max_products",
+]
 _PAST_LIMIT: dict[CountLimit, str] = {
+    "max_json_numbers": "too many numbers; upload the losses to /v1/datasets and ask by id",
+    "max_pooled_datasets": "too many datasets at once; name fewer, or use a longer prefix",
     "max_lambdas": "too many λ; ask for the curve in parts",
     "max_batch_rows": "too many rows; send the batch in parts",
-    "max_json_probabilities": "too many probabilities; use `top_k` or /v1/posterior/binary",
+    "max_json_probabilities": (
+        "the reply would list too many numbers; ask in parts, or use `top_k` or "
+        "/v1/posterior/binary"
+    ),
     "max_products": "too many λ × values; ask for fewer λ",
 }
 
@@ -35,6 +57,7 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     api_keys: Words = Field((), repr=False)
+    team_keys: Words = Field((), repr=False)
     no_auth: bool = False
     allowed_hosts: Words = ()
 
@@ -47,15 +70,38 @@ class Settings(BaseSettings):
     max_upload_bytes: ByteSize = ByteSize(2 * GIB)
     max_json_bytes: ByteSize = ByteSize(128 * MIB)
     max_transit_bytes: ByteSize = ByteSize(4 * GIB)
+    max_json_numbers: PositiveInt = 2**25
+    max_pooled_datasets: PositiveInt = 10_000
     max_lambdas: PositiveInt = 10_000
     max_batch_rows: PositiveInt = 100_000
     max_json_probabilities: PositiveInt = 10_000_000
     max_products: PositiveInt = 10_000_000_000
     max_request_seconds: Seconds = 300
+    max_stall_seconds: Seconds = 20
 
-    workers: PositiveInt = max(4, os.cpu_count() or 1)
+    workers: PositiveInt = max(4, CORES)
     max_queue: int = Field(256, ge=0)
     drain_seconds: PositiveInt = 30
+
+    @field_validator("team_keys")
+    @classmethod
+    def _each_names_one_team(
+        cls, entries: tuple[str, ...], info: ValidationInfo
+    ) -> tuple[str, ...]:
+        teams = dict.fromkeys(info.data.get("api_keys", ()), "")
+        for entry in entries:
+            team, _, key = entry.partition("=")
+            if not (re.fullmatch(r"[a-z0-9_-]{1,64}", team) and key):
+                raise ValueError("write each as TEAM=KEY, with a-z, 0-9, - and _ in the team")
+            if teams.setdefault(key, team) != team:
+                raise ValueError(f"the key of {team} is another's too; give each team its own")
+        return entries
+
+    @property
+    def teams_by_key(self) -> dict[str, str | None]:
+        """The keys of `api_keys` have the team None, as do all callers where there are no keys."""
+        entries = (entry.partition("=") for entry in self.team_keys)
+        return {**dict.fromkeys(self.api_keys), **{key: team for team, _, key in entries}}
 
     @classmethod
     def load(cls, host: str | None = None, port: int | None = None) -> Self:
@@ -67,7 +113,7 @@ class Settings(BaseSettings):
             first = error.errors()[0]
             name = str(first["loc"][0])
             source = _variable(name) if given.get(name) is None else f"--{name}"
-            raise SettingsError(f"{source}: {first['msg']}") from None
+            raise SettingsError(f"{source}: {first['msg'].removeprefix('Value error, ')}") from None
 
     def enforce(self, limit: CountLimit, count: int) -> None:
         if count > getattr(self, limit):

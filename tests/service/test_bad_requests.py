@@ -17,13 +17,12 @@ SECRET = "zq-secret-text"
         ({"losses": [0, "1"]}, "invalid_losses", "index 1"),
         ({"losses": [0, SECRET]}, "invalid_losses", "`masked`"),
         ({"losses": [0, [1]]}, "invalid_losses", "index 1"),
-        ({"losses": [0, 10**400]}, "invalid_losses", "index 1"),
-        ({"losses": [0, -np.inf]}, "invalid_losses", "index 1"),
+        ({"losses": [0] * 100_000 + [None]}, "invalid_losses", "index 100000"),
         ({"losses": [SECRET] * 100_000}, "invalid_losses", "index 0"),
         ({"losses": None}, "invalid_request", "exactly one of `losses`, `dataset`"),
         ({"dataset": "0" * 64}, "invalid_request", "exactly one"),
-        ({"losses": None, "dataset": SECRET}, "invalid_request", "`dataset`"),
-        ({"losses": None, "dataset": "0" * 64, "weights": [1]}, "invalid_request", "hyphen"),
+        ({"losses": None, "dataset": SECRET * 9}, "invalid_request", "`dataset`"),
+        ({"losses": None, "prefix": "a", "weights": [1]}, "invalid_request", "a pool"),
         ({"masked": [2]}, "invalid_losses", "`masked`"),
         ({"masked": [-1]}, "invalid_request", "`masked`"),
         ({"weights": [1]}, "invalid_weights", "2 losses but 1"),
@@ -32,12 +31,13 @@ SECRET = "zq-secret-text"
         ({"divergence": "alpha"}, "invalid_parameter", "alpha"),
         ({"alpha": 2}, "invalid_parameter", "alpha"),
         ({"lambdas": [1, 0]}, "invalid_parameter", "index 1"),
-        ({"lambdas": [np.nan]}, "invalid_parameter", "finite"),
         ({"lambdas": [1], "range": {}}, "invalid_request", "at most one"),
         ({"range": {"num": 0}}, "invalid_request", "`range.num`"),
-        ({"range": {SECRET: 1}}, "invalid_request", "start, stop"),
+        ({"range": {"step": SECRET}}, "invalid_request", "start, stop"),
         ({"lambda": [1]}, "invalid_request", "meant as `lambdas`"),
-        ({SECRET: SECRET}, "invalid_request", "unknown field"),
+        ({"colour": SECRET}, "invalid_request", "`colour` is an unknown field"),
+        ({"loses": [0] * 200_000}, "invalid_request", "meant as `losses`"),
+        ({"x" * 5000: 1}, "invalid_request", "x…` is an unknown field"),
     ],
 )
 @pytest.mark.parametrize("padding", [0, 10_000], ids=["small", "large"])
@@ -73,6 +73,12 @@ def test_a_body_that_is_not_json(server, content):
         '"losses": [-0.0, -0, 1e-400, 5e-324, 0.1, 9007199254740993, 18446744073709551615]',
         '"losses": [0, 123456789012345678901234567890]',
         '"losses": [0, 1e999], "range": {"num": 2}',
+        '"losses": [0, 1,], "weights": [1, 2]',
+        '"losses": [0, 1], "weights": [1, 2] "lambdas": [1]',
+        '"losses": [0, 1], "masked": [], "lambdas": [ 1 ], "alpha": null',
+        '"losses": [0, 1], "masked": [0.5]',
+        '"losses": [0, 1], "masked": [true]',
+        '"dataset": "a\\"[1,2]:\\\\", "lambdas": [1]',
         '"losses": [0, 1, 2], "masked": [1], "weights": [1, 2, 3], "lambdas": [1]',
         '"losses": [0, 1], "sense": "min", "sense": "max"',
         '"losses": [[], [0, 1]]',
@@ -118,6 +124,8 @@ def test_unknown_routes_methods_and_parameters(server):
     reply = server.http.put("/v1/datasets")
     refusal(reply, 405, "method_not_allowed")
     assert reply.headers["allow"] == "POST, GET"
-    assert "`format`" in refusal(server.http.post("/v1/datasets"), 422, "invalid_request")
+    assert "`format`" in refusal(server.send(bytes(8), "xml"), 422, "invalid_request")
     assert "`negate`" in refusal(server.send(bytes(8), negat=True), 422, "invalid_request")
-    assert SECRET not in refusal(server.http.get(f"/v1/datasets/{SECRET}"), 422, "invalid_request")
+    assert SECRET not in refusal(
+        server.http.get(f"/v1/datasets/{SECRET * 9}"), 422, "invalid_request"
+    )

@@ -19,10 +19,6 @@ def client(server):
         yield client
 
 
-def uploads(server):
-    return server.metric('normtrace_request_seconds_count{operation="upload_dataset"')
-
-
 @pytest.mark.parametrize("size", [16, 20_000])
 def test_numpy_in_and_out(client, size):
     losses, weights, held_out = (draw(2 * size, seed)[::2].astype(np.float32) for seed in range(3))
@@ -62,32 +58,37 @@ def test_batch(client):
     assert second.probabilities == pytest.approx([0.75, 0.25])
 
 
-def test_it_uploads_only_what_the_service_lacks(server, client):
-    losses, weights, before = draw(5000, 41), draw(5000, 42), uploads(server)
-    dataset = client.curve(losses, "kl").dataset
-    with Client(server.url) as other:
-        other.bounds(losses, tail=0.1)
-        assert other.upload(losses) == dataset
-    assert uploads(server) == before + 1
-    assert client.curve(losses, "kl", weights=weights).dataset == dataset_id(losses, weights)
-    assert uploads(server) == before + 2
-    assert dataset in client.datasets()
-    assert client.dataset(dataset).size == 5000
+def test_asking_stores_nothing_and_sends_the_samples_once(server, client):
+    losses, weights, before = draw(5000, 41), draw(5000, 42), list(client.datasets())
+    asked = 'normtrace_request_seconds_count{operation="get_risk_bounds"'
+    dataset = client.curve(losses, "kl", weights=weights, values=losses).dataset
+    count = server.metric(asked)
+    client.bounds(losses, tail=0.1, weights=weights)
+    assert server.metric(asked) == count + 1
+    assert dataset == dataset_id(losses, weights)
+    assert not client.dataset(dataset).stored
+    assert list(client.datasets()) == before
 
     client.delete(dataset)
     with pytest.raises(errors.DatasetNotFoundError):
         client.curve(dataset, "kl")
-    assert client.curve(losses, "kl").dataset == dataset
-    assert uploads(server) == before + 3
+    assert client.curve(losses, "kl", weights=weights).dataset == dataset
 
 
-def test_it_mends_a_damaged_dataset(server, client):
+def test_a_weighted_dataset_is_deleted_by_its_own_id(client):
+    weights = draw(5000, 44)
+    mine, theirs = (client.upload(draw(5000, seed), weights) for seed in (45, 46))
+    client.delete(mine)
+    assert mine not in client.datasets()
+    samples = client.download(theirs)
+    assert (samples.losses == draw(5000, 46)).all() and (samples.weights == weights).all()
+
+
+def test_it_answers_past_a_damaged_dataset(server, client):
     losses = draw(5000, 43)
-    file = server.store / "v1/datasets" / f"{dataset_id(losses)}.f64"
     server.upload(np.ones(1))
-    file.write_bytes(b"damaged!")
+    (server.store / "v1/datasets" / f"{dataset_id(losses)}.f64").write_bytes(b"damaged!")
     np.testing.assert_allclose(client.posterior(losses, "kl", 1), softmax(-losses), rtol=1e-12)
-    assert file.read_bytes() == losses.tobytes()
 
 
 def test_errors_are_typed(client):
@@ -112,9 +113,9 @@ def test_it_sends_its_key_and_waits_as_long_as_it_is_told(start_server):
     with server.unfinished_upload(declared=99, sent=50):
         wait_until(lambda: server.metric("normtrace_transit_bytes"))
         with Client(server.url, "key", patience=0) as hasty, pytest.raises(errors.OverloadedError):
-            hasty.curve([0, 1], "kl")
+            hasty.upload(draw(10_000))
         with Client(server.url, "key") as patient:
-            assert len(patient.curve([0, 1], "kl").lambdas) == 256
+            assert patient.upload(draw(10_000)) == dataset_id(draw(10_000))
     # It came back once a second, not as fast as it could.
     assert server.log.read_text().count('"overloaded"') <= 4
 

@@ -8,6 +8,7 @@ from scipy.special import softmax
 from sklearn.datasets import load_breast_cancer
 
 import normtrace as nt
+from normtrace_service.client import Client
 from tests.service.harness import refusal
 from tests.service.known import assert_kl_curve, draw
 
@@ -144,8 +145,8 @@ def test_null_appears_only_where_it_has_a_meaning(server):
     assert reply["standard_error"][1] > 0
     masked = server.answer("curve", losses=[0, 1, 0], masked=[2], divergence="chi_squared")
     assert masked["lambda_star"] is None
-    overflow = server.ask("curve", losses=[0, 1], divergence="kl", values=[np.inf, 0])
-    refusal(overflow, 422, "beyond_precision")
+    with Client(server.url) as client, pytest.raises(nt.PrecisionError):
+        client.curve([0, 1], "kl", values=[np.inf, 0])
 
 
 def test_divergences(server):

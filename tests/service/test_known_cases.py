@@ -100,20 +100,19 @@ def test_nothing_but_masks_and_one_nan(server):
         server.ask("posterior", losses=[0, 0], masked=[0, 1], **question), 422, "invalid_losses"
     )
     refusal(server.send(np.full(3, INF).tobytes()), 422, "invalid_losses")
-    for nan in (math.nan, None):  # JavaScript writes NaN as null.
-        reply = server.ask("posterior", losses=[0, nan, 1], **question)
-        assert "index 1" in refusal(reply, 422, "invalid_losses")
+    reply = server.ask("posterior", losses=[0, None, 1], **question)  # JavaScript's NaN.
+    assert "index 1" in refusal(reply, 422, "invalid_losses")
     reply = server.send(np.array([0, math.nan, 1]).tobytes())
     assert "index 1" in refusal(reply, 422, "invalid_cell")
 
 
-@pytest.mark.parametrize("spelling", ["Infinity", "1e999"])
-def test_infinity_as_other_writers_spell_it(server, spelling):
+@pytest.mark.parametrize("spelling", ["Infinity", "-Infinity", "NaN", "1e999", "9" * 400])
+def test_a_number_that_json_lacks_is_no_mask(server, spelling):
     body = f'{{"losses": [0, 0, {spelling}], "divergence": "kl", "lam": 1}}'
     reply = server.http.post(
         "/v1/posterior", content=body, headers={"Content-Type": "application/json"}
     )
-    assert reply.json()["probabilities"] == approx([0.5, 0.5, 0])
+    assert "`masked`" in refusal(reply, 400, "malformed_body")
 
 
 def test_a_mask_in_the_sense_max_survives_a_restart(start_server):

@@ -74,9 +74,10 @@ def test_a_small_file_that_unpacks_past_the_limit(tight):
 def test_bodies_in_transit_are_bounded_together(tight):
     with tight.unfinished_upload(declared=90_000, sent=80_000):
         wait_until(lambda: tight.metric("normtrace_transit_bytes") == 80_000)
-        refusal(tight.send(bytes(40_000)), 503, "overloaded")
+        refusal(tight.send(bytes(70_000)), 503, "overloaded")
+        assert tight.send(bytes(40_000)).is_success
     wait_until(lambda: tight.metric("normtrace_transit_bytes") == 0)
-    assert tight.send(bytes(40_000)).is_success
+    assert tight.send(bytes(70_000)).is_success
 
 
 @pytest.mark.parametrize(
@@ -123,15 +124,16 @@ def test_under_overload_the_queue_is_bounded_and_probes_answer(start_server):
     }
     with ThreadPoolExecutor() as pool:
         try:
-            for _ in range(2):
-                pool.submit(server.ask, "curve", **question)
+            for divergence in ("jeffreys", "hellinger"):
+                pool.submit(server.ask, "curve", **question | {"divergence": divergence})
             wait_until(lambda: server.metric("normtrace_queue_depth") == 1)
-            reply = server.ask("curve", losses=[0, 2], divergence="kl")
+            reply = server.ask("curve", **question | {"divergence": "neyman"})
             refusal(reply, 503, "overloaded")
             assert reply.headers["retry-after"] == "1"
             assert server.http.get("/healthz").is_success
             assert server.http.get("/readyz").is_success
             assert server.answer("curve", **repeated)["cached"]
+            server.answer("calibrate", losses=[0, 2], divergence="kl", risk=0.5)
         finally:
             server.kill()
 

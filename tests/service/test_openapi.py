@@ -6,7 +6,7 @@ import pytest
 
 import normtrace as nt
 from normtrace_service.api.app import routed_app
-from normtrace_service.schemas import replies
+from normtrace_service.questions import QUESTIONS
 from normtrace_service.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -60,7 +60,8 @@ def test_each_example_gets_a_reply_of_exactly_the_declared_shape(server, key):
     reply = server.http.post(key[0], json=json_of(operation["requestBody"])["example"])
     assert list(operation["responses"]["200"]["content"]) == [reply.headers["content-type"]]
     if declared := json_of(operation["responses"]["200"]):
-        model = getattr(replies, declared["schema"]["$ref"].rpartition("/")[2])
+        (model,) = (each.reply for each in QUESTIONS if key[0] == f"/v1{each.path}")
+        assert declared["example"].keys() == reply.json().keys()
         parsed = model.model_validate_json(reply.content, strict=True)
         assert parsed.model_dump(exclude_unset=True) == reply.json()
 

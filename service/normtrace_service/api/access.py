@@ -8,7 +8,12 @@ from urllib.parse import urlsplit
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from normtrace_service.api.headers import headers_of
-from normtrace_service.errors import CrossSiteError, ForeignHostError, UnauthorizedError
+from normtrace_service.errors import (
+    CrossSiteError,
+    ForbiddenError,
+    ForeignHostError,
+    UnauthorizedError,
+)
 from normtrace_service.settings import Settings
 
 
@@ -29,7 +34,7 @@ class Access:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         # Comparing digests keeps the time of a comparison from giving a key away.
-        self._digests = {_digest(key) for key in settings.api_keys}
+        self._teams = {_digest(key): team for key, team in settings.teams_by_key.items()}
         self._allowed_hosts = {host.lower() for host in settings.allowed_hosts}
         # Beyond loopback its names are known only if the operator lists them.
         self._checks_host = is_loopback(settings.host) or bool(self._allowed_hosts)
@@ -37,18 +42,24 @@ class Access:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             headers, guarded = headers_of(scope), is_guarded(scope["path"])
-            if not self._digests:
+            if not self._teams:
                 self._check_host(headers)
                 if guarded:
                     _check_site(headers)
             elif guarded:
-                self._check_key(headers)
+                scope["team"] = self._team_of(headers)
+                if scope["team"] and scope["path"] == "/metrics":
+                    raise ForbiddenError(
+                        "metrics cover every team; use a key of NORMTRACE_API_KEYS"
+                    )
         await self._app(scope, receive, send)
 
-    def _check_key(self, headers: dict[str, str]) -> None:
+    def _team_of(self, headers: dict[str, str]) -> str | None:
         scheme, _, key = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or _digest(key.strip()) not in self._digests:
+        digest = _digest(key.strip())
+        if scheme.lower() != "bearer" or digest not in self._teams:
             raise UnauthorizedError("send a valid key as `Authorization: Bearer KEY`")
+        return self._teams[digest]
 
     def _check_host(self, headers: dict[str, str]) -> None:
         """A page whose own name has been pointed at this machine still sends that name."""

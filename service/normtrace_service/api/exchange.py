@@ -1,24 +1,35 @@
-"""The path from a route to a worker and back, within the request's time limit."""
+"""The path from a route to a worker and back, for as long as the caller waits."""
 
+import asyncio
+import time
 from collections.abc import Callable
-from typing import TypeVar, cast
+from functools import partial
+from typing import Any, TypeVar
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 
 from normtrace_service import timing
+from normtrace_service.api.body_budget import (
+    SMALL_BYTES,
+    Reservation,
+    StreamedReply,
+    until_disconnected,
+)
 from normtrace_service.api.headers import headers_of
-from normtrace_service.api.transit import Share
-from normtrace_service.api.validation import parse
+from normtrace_service.core.context import Context
 from normtrace_service.core.service import Service
-from normtrace_service.errors import UnsupportedMediaError
-from normtrace_service.schemas.requests import Strict, UploadOptions
+from normtrace_service.errors import TimeLimitError, UnsupportedMediaError
+from normtrace_service.questions.question import Question, recall
+from normtrace_service.schemas.common import FRAMED, JSON
+from normtrace_service.settings import BodyLimit
+from normtrace_service.wire import parsing
+from normtrace_service.wire.encoding import Stream, encode
 
 T = TypeVar("T")
-Model = TypeVar("Model", bound=Strict)
 
-# Up to this size, parsing takes less time than handing the body to a thread.
-_SMALL_BODY_BYTES = 8192
 _FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
+_WATCH_AFTER_SECONDS = 0.05  # Most requests are over by then, and are spared the watching.
 
 
 def service_of(request: Request) -> Service:
@@ -26,47 +37,112 @@ def service_of(request: Request) -> Service:
     return service
 
 
-async def ask(request: Request, model: type[Model], handler: Callable[[Service, Model], T]) -> T:
-    """Answer a JSON request."""
-    if _media_type(request) != "application/json":
+def team_of(request: Request) -> str | None:
+    team: str | None = request.scope.get("team")
+    return team
+
+
+async def ask(request: Request, question: Question[Any]) -> Response:
+    service, media_type = service_of(request), _media_type(request)
+    limit: BodyLimit = "max_json_bytes"
+    parse: Callable[..., Any] = question.parse or partial(parsing.parse, question.request)
+    if media_type == FRAMED and not question.parse:
+        limit, parse = "max_upload_bytes", partial(parsing.parse_framed, question.request)
+    elif media_type != JSON:
         raise UnsupportedMediaError(
             "this route takes `Content-Type: application/json`; files go to /v1/datasets"
         )
-    service = service_of(request)
-    with Share(request.app.state.transit) as share:
-        content = await share.read(request, "max_json_bytes", _deadline(request))
-        if len(content) <= _SMALL_BODY_BYTES:
-            question = parse(model, content, service.settings)
-            known = cast("T | None", service.recall(question))
-            return known or await work(request, lambda: handler(service, question))
+    context = Context(service.datasets[team_of(request)])
+    with Reservation(request.app.state.budget) as reservation:
+        body = _Body(request, limit)
+        await body.receive(reservation)
+        checked = None
 
-        def parse_and_answer() -> T:
-            with timing.phase("parse"):
-                question = parse(model, content, service.settings)
-            return handler(service, question)
+        def parsed() -> Any:
+            nonlocal checked
+            if checked is None:  # The answer may take several attempts.
+                with timing.phase("parse"):
+                    checked = parse(body.decoded(), service.settings)
+                body.discard()
+            return checked
 
-        return await work(request, parse_and_answer)
+        def answer() -> bytes | Stream:
+            try:
+                reply = question.answer(parsed(), context)
+                return encode(reply) if isinstance(reply, dict) else reply
+            finally:
+                context.reweigh()
+
+        is_tiny = body.size <= parsing.SMALL_BODY_BYTES and not (body.packed or question.parse)
+        reply = recall(parsed(), context.datasets) if is_tiny else None
+        return respond(reply or await work(request, answer, small=body.size <= SMALL_BYTES))
 
 
-async def take_file(
-    request: Request,
-    options: UploadOptions,
-    handler: Callable[[Service, bytearray, UploadOptions], T],
-) -> T:
-    """Answer an upload."""
+async def take_file(request: Request, handler: Callable[[bytearray], T]) -> T:
     # A form's framing would be read as numbers, and `curl -d` drops a file's line ends.
     if _media_type(request) in _FORMS:
         raise UnsupportedMediaError(
             "send the file itself as `Content-Type: application/octet-stream`, not a form; "
             "with curl, use --data-binary and set that header"
         )
-    with Share(request.app.state.transit) as share:
-        content = await share.read(request, "max_upload_bytes", _deadline(request))
-        return await work(request, lambda: handler(service_of(request), content, options))
+    with Reservation(request.app.state.budget) as reservation:
+        body = _Body(request, "max_upload_bytes")
+        await body.receive(reservation)
+        return await work(request, lambda: handler(body.decoded()), small=body.size <= SMALL_BYTES)
 
 
-async def work(request: Request, job: Callable[[], T]) -> T:
-    return await service_of(request).workers.run(job, _deadline(request))
+async def work(request: Request, task: Callable[[], T], *, small: bool = True) -> T:
+    """Run `task` on a worker, and stop it at the deadline or when the caller leaves."""
+    service, loop = service_of(request), asyncio.get_running_loop()
+    watchers: list[asyncio.Task[None]] = []
+
+    async def watch() -> None:
+        await until_disconnected(request.receive)
+        if not timeout.expired():
+            timeout.reschedule(0)
+
+    later = loop.call_later(
+        _WATCH_AFTER_SECONDS, lambda: watchers.append(loop.create_task(watch()))
+    )
+    try:
+        async with asyncio.timeout(_deadline(request) - time.perf_counter()) as timeout:
+            return await service.workers.run(task, team_of(request), small=small)
+    except TimeoutError:
+        if watchers and watchers[0].done():
+            raise ClientDisconnect from None
+        setting = service.settings.cite("max_request_seconds")
+        raise TimeLimitError(f"the work did not finish in time ({setting})") from None
+    finally:
+        later.cancel()
+        for watcher in watchers:
+            watcher.cancel()
+
+
+def respond(reply: bytes | Stream) -> Response:
+    return StreamedReply(reply) if isinstance(reply, Stream) else Response(reply, media_type=JSON)
+
+
+class _Body:
+    """It stays packed until a worker takes it, so that one which stalls holds little."""
+
+    def __init__(self, request: Request, limit: BodyLimit) -> None:
+        encoding = headers_of(request.scope).get("content-encoding", "identity").lower()
+        if encoding not in ("identity", "gzip"):
+            raise UnsupportedMediaError("Content-Encoding must be gzip, or be left out")
+        self._request, self._limit, self.packed = request, limit, encoding == "gzip"
+
+    async def receive(self, reservation: Reservation) -> None:
+        self._content = await reservation.read(self._request, self._limit, _deadline(self._request))
+        self.size = len(self._content)
+
+    def decoded(self) -> bytearray:
+        if self.packed:
+            return parsing.inflate(self._content, self._limit, service_of(self._request).settings)
+        # Parsing overwrites a body, and a small one may be parsed again after an interruption.
+        return self._content.copy() if self.size <= SMALL_BYTES else self._content
+
+    def discard(self) -> None:
+        del self._content
 
 
 def _deadline(request: Request) -> float:

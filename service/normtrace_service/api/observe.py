@@ -1,18 +1,21 @@
 """Around every request: its id, its timing, its log line, and a problem body if it fails."""
 
+import asyncio
 import random
 import re
 import time
 
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from normtrace.errors import NormtraceError
 from normtrace_service import logs, metrics, timing
 from normtrace_service.api.headers import headers_of
 from normtrace_service.api.problems import problem
-from normtrace_service.errors import InternalError, OverloadedError
+from normtrace_service.errors import InternalError, OverloadedError, UnavailableError
 
 _PLAIN_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_CALLER_LEFT = 499  # As nginx logs it. Nothing is sent.
 _PROBES = ("check_health", "check_ready")
 
 
@@ -46,7 +49,10 @@ class Observe:
 
         try:
             await self._app(scope, receive, send_marked)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            if isinstance(error, ClientDisconnect):
+                status, code = _CALLER_LEFT, "caller_left"
+                return
             refusal = _as_refusal(error)
             code = refusal.code
             # Its frames hold the body, in cycles that would wait for the garbage collector.
@@ -57,9 +63,11 @@ class Observe:
             _report(scope, status, code, time.perf_counter() - began)
 
 
-def _as_refusal(error: Exception) -> NormtraceError:
+def _as_refusal(error: BaseException) -> NormtraceError:
     if isinstance(error, NormtraceError):
         return error
+    if isinstance(error, asyncio.CancelledError):  # The time for draining has run out.
+        return UnavailableError("the service is shutting down; try again shortly")
     logs.write_failure("request failed", error)
     if isinstance(error, MemoryError):
         return OverloadedError("the service is out of memory; try again shortly")

@@ -4,6 +4,8 @@ The routes read their own bodies, to keep large ones off the event loop, so Fast
 their models. They are declared here instead.
 """
 
+import json
+from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Response
@@ -13,20 +15,22 @@ from pydantic.json_schema import models_json_schema
 
 from normtrace_service.api.access import is_guarded
 from normtrace_service.api.problems import MEDIA_TYPE, status_of
-from normtrace_service.errors import error_kinds
+from normtrace_service.errors import InternalError, error_kinds
+from normtrace_service.schemas.common import BINARY, JSON
 from normtrace_service.schemas.replies import Problem
 
-JSON, BINARY = "application/json", "application/octet-stream"
+EXAMPLES = Path(__file__).with_name("examples.json")
+"""A real reply of each operation, recorded by openapi/generate.py."""
 
 _REFERENCE = "#/components/schemas/{model}"
-_BYTES = {BINARY: {"schema": {"type": "string", "format": "binary"}}}
-FILE_BODY = {"requestBody": {"required": True, "description": "The file.", "content": _BYTES}}
+BYTES = {BINARY: {"schema": {"type": "string", "format": "binary"}}}
+FILE_BODY = {"requestBody": {"required": True, "description": "The file.", "content": BYTES}}
 
 _MEANINGS = {
     400: "The body cannot be decoded.",
     401: "The service has keys, and none of them was sent.",
-    403: "The service has no keys, and the request is from a foreign host or site.",
-    404: "Nothing has that id or address.",
+    403: "The request is from a foreign host or site, or its key is not for this route.",
+    404: "Nothing has that id, name or address.",
     408: "The body came too slowly.",
     409: "The dataset is not in a state that allows this.",
     413: "The request is past a limit.",
@@ -51,7 +55,7 @@ def question(request: type[BaseModel], reply: type[BaseModel] | None) -> dict[st
     if reply is None:
         lam = _header("The λ that was given or found.", type="number", format="double")
         options["response_class"] = Response
-        options["responses"][200] = {"content": _BYTES, "headers": {"Normtrace-Lambda": lam}}
+        options["responses"][200] = {"content": BYTES, "headers": {"Normtrace-Lambda": lam}}
     return options
 
 
@@ -59,8 +63,7 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """Declare these statuses, each with the codes that the table gives it."""
     declared: dict[int | str, dict[str, Any]] = {}
     for status in statuses:
-        codes = {kind.code for kind in error_kinds() if status_of(kind) == status}
-        listed = ", ".join(f"`{code}`" for code in sorted(codes))
+        listed = ", ".join(f"`{code}`" for code in _codes(status))
         declared[status] = {
             "description": f"{_MEANINGS[status]} Codes: {listed}.",
             "content": {MEDIA_TYPE: {"schema": _reference(Problem)}},
@@ -80,14 +83,30 @@ def document(app: FastAPI) -> dict[str, Any]:
     components = spec["components"]
     components["schemas"] = dict(sorted((components["schemas"] | models["$defs"]).items()))
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    components["schemas"]["ErrorCode"] = {
+        "title": "ErrorCode",
+        "description": "Every `code` of this version. A later one may add more.",
+        "type": "string",
+        "enum": sorted(
+            {code for status in (*_MEANINGS, 405) for code in _codes(status)} | {InternalError.code}
+        ),
+    }
+    spec["servers"] = [{"url": ".", "description": "Wherever this document is served from."}]
+    examples = json.loads(EXAMPLES.read_text(encoding="utf-8"))
     for path, operations in spec["paths"].items():
         for operation in operations.values():
             refusals = problems(401, 403) if is_guarded(path) else problems(403)
             responses = operation["responses"] | {str(k): v for k, v in refusals.items()}
             operation["responses"] = dict(sorted(responses.items()))
+            for status, example in examples.get(operation["operationId"], {}).items():
+                next(iter(responses[status]["content"].values()))["example"] = example
             if is_guarded(path):
                 operation["security"] = [{"key": []}]
     return spec
+
+
+def _codes(status: int) -> list[str]:
+    return sorted({kind.code for kind in error_kinds() if status_of(kind) == status})
 
 
 def _reference(model: type[BaseModel]) -> dict[str, str]:

@@ -21,7 +21,7 @@ async def check_health() -> Health:
 @router.get("/readyz", responses=problems(503))
 async def check_ready(request: Request) -> Health:
     """Passes once the solver's kernels are compiled."""
-    if not service_of(request).workers.ready:
+    if not service_of(request).ready:
         raise NotReadyError("the solver's kernels are still compiling")
     return Health(status="ready")
 

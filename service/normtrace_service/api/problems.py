@@ -14,6 +14,7 @@ MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type, int] = {
     errors.MalformedBodyError: 400,
     errors.UnauthorizedError: 401,
+    errors.ForbiddenError: 403,
     errors.ForeignHostError: 403,
     errors.CrossSiteError: 403,
     errors.DatasetNotFoundError: 404,
@@ -50,6 +51,8 @@ def problem(error: NormtraceError) -> Response:
     for member in ("row", "columns"):
         if (value := getattr(error, member, None)) is not None:
             body[member] = value
+    if choices := getattr(error, "choices", None):
+        body["choices"] = [{"option": option, "value": value} for option, value in choices]
     response = Response(bodies.encode(body), status, media_type=MEDIA_TYPE)
     if isinstance(error, errors.UnavailableError):
         response.headers["Retry-After"] = "1"

@@ -3,7 +3,29 @@
 It raises the errors that the service did: those of `normtrace`, and of `normtrace_service.errors`.
 """
 
-from normtrace_service.client.client import Client
-from normtrace_service.client.results import Bounds, Curve, Dataset, Density, Point, Row
+from normtrace_service.client.client import AsyncClient, Client
+from normtrace_service.client.results import (
+    Bounds,
+    Curve,
+    Dataset,
+    Density,
+    Download,
+    Point,
+    Pool,
+    Row,
+    Upload,
+)
 
-__all__ = ["Bounds", "Client", "Curve", "Dataset", "Density", "Point", "Row"]
+__all__ = [
+    "AsyncClient",
+    "Bounds",
+    "Client",
+    "Curve",
+    "Dataset",
+    "Density",
+    "Download",
+    "Point",
+    "Pool",
+    "Row",
+    "Upload",
+]

@@ -1,35 +1,57 @@
-"""The calls. Large arrays are named by their hash, and sent only if the service lacks them."""
+"""The two clients. They only carry out the steps of the calls in `questions` and `storage`."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from typing import Any, Literal, Self
-from urllib.parse import quote
+from __future__ import annotations
+
+import asyncio
+import inspect
+import re
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import httpx
-import numpy as np
-import orjson
-from numpy.typing import ArrayLike
-from pydantic_core import to_json
 
-from normtrace.errors import InputError
-from normtrace_service.bodies import Floats
-from normtrace_service.client.connection import Connection, Pieces
-from normtrace_service.client.parcel import Parcel, vector, vectors
-from normtrace_service.client.results import Bounds, Curve, Dataset, Density, Point, Row
-from normtrace_service.errors import DatasetDamagedError, DatasetNotFoundError
+from normtrace.errors import InvalidParameterError
+from normtrace_service.client import questions, storage
+from normtrace_service.client.results import Upload
+from normtrace_service.client.steps import Call, Outcome, Send, Steps, patiently
+from normtrace_service.wire.array_files import ArrayFile
 
-Sense = Literal["min", "max"]
-
-_RECOVERIES = 3
+P = ParamSpec("P")
+T = TypeVar("T")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-class Client:
-    """Wherever a method takes `losses`, it also takes a dataset's id.
+def _blocking(call: Callable[P, Call[T]]) -> Callable[Concatenate[Client, P], T]:
+    def method(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._run(call(*args, **kwargs))
 
-    `timeout` bounds each wait for the service, and `patience` the time spent on its Retry-After,
-    both in seconds. One client may be shared by threads.
-    """
+    return _documented(method, call)
 
+
+def _awaitable(
+    call: Callable[P, Call[T]],
+) -> Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]]:
+    async def method(self: AsyncClient, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._run(call(*args, **kwargs))
+
+    return _documented(method, call)
+
+
+def _documented(method: Method, call: Callable[..., Any]) -> Method:
+    """With the name, text and signature of `call`, for help()."""
+    signature = inspect.signature(call)
+    own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    vars(method)["__signature__"] = signature.replace(
+        parameters=[own, *signature.parameters.values()],
+        return_annotation=signature.return_annotation.removeprefix("Call[").removesuffix("]"),
+    )
+    method.__name__ = method.__qualname__ = call.__name__
+    method.__doc__ = call.__doc__
+    return method
+
+
+class _Connection:
     def __init__(
         self,
         url: str = "http://127.0.0.1:8000",
@@ -38,7 +60,62 @@ class Client:
         timeout: float = 330,
         patience: float = 60,
     ) -> None:
-        self._connection = Connection(url, api_key, timeout, patience)
+        headers = {}
+        if key := (api_key or "").strip():  # One that was read from a file ends in a line end.
+            if not re.fullmatch(r"[!-~]+", key):  # httpx's own error would quote it.
+                raise InvalidParameterError("api_key must be printable ASCII, without spaces")
+            headers["Authorization"] = f"Bearer {key}"
+        self._patience = patience
+        self._open(base_url=url, headers=headers, timeout=timeout)
+
+    def _open(self, **options: Any) -> None:
+        raise NotImplementedError
+
+
+class Client(_Connection):
+    """The service's routes as methods, with NumPy in and out. Threads may share one.
+
+    Wherever a method takes `losses`, it also takes a dataset's id or name, a list of those to
+    pool, or `Pool(prefix)`. Only `upload` stores anything.
+
+    Args:
+        url: Where the service is, with any path prefix.
+        api_key: The key, if the service has some.
+        timeout: The most seconds to wait for each reply.
+        patience: The most seconds to spend on the Retry-After of a busy service.
+
+    Raises:
+        InvalidParameterError: The key cannot be sent in a header.
+    """
+
+    curve = _blocking(questions.curve)
+    posterior = _blocking(questions.posterior)
+    solve = _blocking(questions.solve)
+    calibrate = _blocking(questions.calibrate)
+    density = _blocking(questions.density)
+    bounds = _blocking(questions.bounds)
+    batch = _blocking(questions.batch)
+
+    upload = _blocking(storage.upload)
+    dataset = _blocking(storage.dataset)
+    download = _blocking(storage.download)
+    delete = _blocking(storage.delete)
+
+    def uploads(self, prefix: str | None = None) -> Iterator[Upload]:
+        """Every upload, or those whose names start with `prefix`."""
+        after = None
+        while True:
+            page, after = self._run(storage.page(prefix, after))
+            yield from page
+            if after is None:
+                return
+
+    def datasets(self, prefix: str | None = None) -> Iterator[str]:
+        """The id of each of `uploads`."""
+        return (upload.id for upload in self.uploads(prefix))
+
+    def close(self) -> None:
+        self._http.close()
 
     def __enter__(self) -> Self:
         return self
@@ -46,224 +123,91 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def close(self) -> None:
-        self._connection.http.close()
+    def _open(self, **options: Any) -> None:
+        self._http = httpx.Client(**options)
 
-    def curve(
-        self,
-        losses: ArrayLike,
-        divergence: str,
-        lambdas: ArrayLike | None = None,
-        *,
-        span: tuple[float, float] | None = None,
-        num: int | None = None,
-        values: ArrayLike | None = None,
-        weights: ArrayLike | None = None,
-        alpha: float | None = None,
-        sense: Sense = "min",
-    ) -> Curve:
-        """At `lambdas`, or at `num` λ over `span`. `expected` is the mean of `values` under P."""
-        fields: dict[str, Any] = {"divergence": divergence, "alpha": alpha, "sense": sense}
-        if lambdas is not None:
-            fields["lambdas"] = vector(lambdas, "lambdas")
-        if span is not None or num is not None:
-            start, stop = (None, None) if span is None else span
-            fields["range"] = _given({"start": start, "stop": stop, "num": num})
-        return Curve.from_body(_json(self._ask("curve", losses, weights, fields, values)))
+    def _run(self, call: Call[T]) -> T:
+        steps, outcome = patiently(call, self._patience), None
+        while not isinstance(step := _advance(steps, outcome), list):
+            outcome = self._send(step) if isinstance(step, Send) else time.sleep(step)  # type: ignore[func-returns-value]
+        return step[0]
 
-    def posterior(
-        self,
-        losses: ArrayLike,
-        divergence: str,
-        lam: float,
-        *,
-        weights: ArrayLike | None = None,
-        alpha: float | None = None,
-        sense: Sense = "min",
-    ) -> Floats:
-        """Every sample's probability."""
-        fields = {"divergence": divergence, "alpha": alpha, "sense": sense, "lam": lam}
-        response = self._ask("posterior/binary", losses, weights, fields)
-        return np.frombuffer(response.content, "<f8").astype(np.float64)
-
-    def solve(
-        self,
-        losses: ArrayLike,
-        divergence: str,
-        lam: float,
-        *,
-        top_k: int = 1,
-        weights: ArrayLike | None = None,
-        alpha: float | None = None,
-        sense: Sense = "min",
-    ) -> Point:
-        """Every field at one λ, with the `top_k` largest probabilities."""
-        fields: dict[str, Any] = {"divergence": divergence, "alpha": alpha, "sense": sense}
-        fields |= {"lam": lam, "top_k": top_k}
-        return Point.from_body(_json(self._ask("posterior", losses, weights, fields)))
-
-    def calibrate(
-        self,
-        losses: ArrayLike,
-        divergence: str,
-        *,
-        top_k: int | None = None,
-        weights: ArrayLike | None = None,
-        alpha: float | None = None,
-        sense: Sense = "min",
-        **target: float,
-    ) -> Point:
-        """The solution with the given `distance`, `ess_fraction`, `risk` or `normalization`."""
-        fields = {"divergence": divergence, "alpha": alpha, "sense": sense, "top_k": top_k}
-        return Point.from_body(_json(self._ask("calibrate", losses, weights, fields | target)))
-
-    def density(
-        self,
-        losses: ArrayLike,
-        divergence: str,
-        lam: float,
-        new_losses: ArrayLike | None = None,
-        *,
-        floor: float | None = None,
-        weights: ArrayLike | None = None,
-        alpha: float | None = None,
-        sense: Sense = "min",
-    ) -> Density:
-        """dP/dQ at `new_losses`, and the rejection constant for a `floor` on the loss."""
-        fields: dict[str, Any] = {"divergence": divergence, "alpha": alpha, "sense": sense}
-        fields |= {"lam": lam, "floor": floor}
-        if new_losses is not None:
-            fields["new_losses"] = vector(new_losses, "new_losses")
-        return Density.from_body(_json(self._ask("density", losses, weights, fields)))
-
-    def bounds(
-        self,
-        losses: ArrayLike,
-        divergence: str | None = None,
-        radius: float | None = None,
-        *,
-        tail: float | None = None,
-        confidence: float | None = None,
-        probabilities: bool = False,
-        top_k: int | None = None,
-        weights: ArrayLike | None = None,
-        alpha: float | None = None,
-    ) -> Bounds:
-        """The best and the worst mean loss over a divergence ball."""
-        fields = {"divergence": divergence, "alpha": alpha, "radius": radius, "tail": tail}
-        fields |= {"confidence": confidence, "probabilities": probabilities, "top_k": top_k}
-        body = _json(self._ask("bounds", losses, weights, fields))
-        return Bounds(
-            Point.from_body(body["lower"]), Point.from_body(body["upper"]), body["radius"]
-        )
-
-    def batch(
-        self,
-        rows: Iterable[Row],
-        divergence: str,
-        *,
-        top_k: int | None = None,
-        alpha: float | None = None,
-        sense: Sense = "min",
-    ) -> list[Point]:
-        """Many small problems in one request. Their samples travel inline."""
-        fields = {"divergence": divergence, "alpha": alpha, "sense": sense, "top_k": top_k}
-        response = self._post("posterior/batch", fields | {"rows": list(_checked(rows))})
-        return [Point.from_body(row) for row in _json(response)["rows"]]
-
-    def upload(
-        self, losses: ArrayLike, weights: ArrayLike | None = None, *, sense: Sense = "min"
-    ) -> str:
-        """Store what the service lacks, and give the id. Weights are an upload of their own."""
-        parcel = Parcel()
-        dataset_id = parcel.name(*vectors(losses, weights).values())
-        for part, array in parcel.named.items():
-            if not self._is_stored(part):
-                self._send(array, sense)
-        return dataset_id
-
-    def dataset(self, dataset_id: str) -> Dataset:
-        return Dataset.from_body(_json(self._connection.call("GET", _path(dataset_id))))
-
-    def datasets(self) -> Iterator[str]:
-        """The id of every upload."""
-        params: dict[str, str] = {}
-        while True:
-            page = _json(self._connection.call("GET", "/v1/datasets", params=params))
-            yield from (entry["id"] for entry in page["datasets"])
-            if page["next"] is None:
-                return
-            params["after"] = page["next"]
-
-    def delete(self, dataset_id: str) -> None:
-        self._connection.call("DELETE", _path(dataset_id))
-
-    def _ask(
-        self,
-        route: str,
-        losses: ArrayLike,
-        weights: ArrayLike | None,
-        fields: dict[str, Any],
-        values: ArrayLike | None = None,
-    ) -> httpx.Response:
-        parcel = Parcel()
-        fields = fields | parcel.samples(losses, weights)
-        if values is not None:
-            fields |= parcel.values(values)
-        for _ in range(_RECOVERIES if parcel.named else 0):
-            try:
-                return self._post(route, fields)
-            except (DatasetNotFoundError, DatasetDamagedError) as error:
-                damaged = isinstance(error, DatasetDamagedError)
-            for part, array in parcel.named.items():
-                if damaged or not self._is_stored(part):
-                    self._send(array, fields.get("sense", "min"))
-        return self._post(route, fields)
-
-    def _post(self, route: str, fields: dict[str, Any]) -> httpx.Response:
-        # As constants, since null would lose the difference between NaN and a masked sample.
-        content = to_json(_given(fields), inf_nan_mode="constants", fallback=_as_python)
-        headers = {"Content-Type": "application/json"}
-        return self._connection.call("POST", f"/v1/{route}", content=content, headers=headers)
-
-    def _send(self, array: Floats, sense: Sense) -> None:
-        self._connection.call(
-            "POST",
-            "/v1/datasets",
-            params={"format": "f64", "sense": sense},
-            content=Pieces(array.data),
-            headers={
-                "Content-Type": "application/octet-stream",
-                "Content-Length": f"{array.nbytes}",
-            },
-        )
-
-    def _is_stored(self, dataset_id: str) -> bool:
-        with suppress(DatasetNotFoundError, DatasetDamagedError):
-            return self.dataset(dataset_id).stored
-        return False
-
-
-def _checked(rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
-    for number, row in enumerate(rows):
+    def _send(self, send: Send) -> Outcome:
         try:
-            yield _given(vars(row)) | vectors(row.losses, row.weights)
-        except InputError as error:
-            error.row = number
-            raise
+            return self._http.request(content=send.content, **_arguments(send))
+        except httpx.TransportError as error:
+            return error
 
 
-def _path(dataset_id: str) -> str:
-    return f"/v1/datasets/{quote(dataset_id, safe='')}"
+class AsyncClient(_Connection):
+    """`Client` for asyncio: the same arguments and methods, each to be awaited."""
+
+    curve = _awaitable(questions.curve)
+    posterior = _awaitable(questions.posterior)
+    solve = _awaitable(questions.solve)
+    calibrate = _awaitable(questions.calibrate)
+    density = _awaitable(questions.density)
+    bounds = _awaitable(questions.bounds)
+    batch = _awaitable(questions.batch)
+
+    upload = _awaitable(storage.upload)
+    dataset = _awaitable(storage.dataset)
+    download = _awaitable(storage.download)
+    delete = _awaitable(storage.delete)
+
+    async def uploads(self, prefix: str | None = None) -> AsyncIterator[Upload]:
+        """Every upload, or those whose names start with `prefix`."""
+        after = None
+        while True:
+            page, after = await self._run(storage.page(prefix, after))
+            for upload in page:
+                yield upload
+            if after is None:
+                return
+
+    def datasets(self, prefix: str | None = None) -> AsyncIterator[str]:
+        """The id of each of `uploads`."""
+        return (upload.id async for upload in self.uploads(prefix))
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def _open(self, **options: Any) -> None:
+        self._http = httpx.AsyncClient(**options)
+
+    async def _run(self, call: Call[T]) -> T:
+        steps, outcome = patiently(call, self._patience), None
+        # On a thread, since hashing or decoding a large array would hold up the event loop.
+        while not isinstance(step := await asyncio.to_thread(_advance, steps, outcome), list):
+            outcome = await (self._send(step) if isinstance(step, Send) else asyncio.sleep(step))
+        return step[0]
+
+    async def _send(self, send: Send) -> Outcome:
+        content = _pieces(send.content) if isinstance(send.content, ArrayFile) else send.content
+        try:
+            return await self._http.request(content=content, **_arguments(send))
+        except httpx.TransportError as error:
+            return error
 
 
-def _given(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
+def _advance(steps: Steps[T], outcome: Outcome) -> Send | float | list[T]:
+    """The next step or, in a list, the result."""
+    try:
+        return steps.send(outcome)
+    except StopIteration as stop:
+        return [stop.value]
 
 
-def _as_python(value: object) -> object:
-    return np.asarray(value).tolist()
+def _arguments(send: Send) -> dict[str, Any]:
+    return {"method": send.method, "url": send.path, "params": send.params, "headers": send.headers}
 
 
-def _json(response: httpx.Response) -> Any:
-    return orjson.loads(response.content)
+async def _pieces(file: Iterable[bytes]) -> AsyncIterator[bytes]:
+    for piece in file:
+        yield piece

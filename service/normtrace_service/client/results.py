@@ -1,6 +1,7 @@
 """What the client takes and gives. The fields are those of the replies, under the same names."""
 
 from dataclasses import dataclass, fields
+from datetime import datetime
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -27,6 +28,8 @@ class _Result:
 
 
 def _decoded(name: str, value: Any) -> Any:
+    if name in ("uploaded", "expires"):
+        return value and datetime.fromisoformat(value)
     if name not in _NULL_MEANS:
         return np.array(value) if isinstance(value, list) else value
     numbers = np.array(value, np.float64)
@@ -46,11 +49,12 @@ class _Quantities(_Result, Generic[Number, Flag]):
     admissible: Flag
     residual: Number
     standard_error: Number
+    pooled: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Curve(_Quantities[Floats, NDArray[np.bool_]]):
-    dataset: str
+    dataset: str | None
     lambdas: Floats
     lambda_star: float
     cached: bool
@@ -78,6 +82,7 @@ class Bounds:
     lower: Point
     upper: Point
     radius: float
+    pooled: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +90,31 @@ class Dataset(_Result):
     id: str
     size: int
     stored: bool
+    expires: datetime | None
     summary: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upload(_Result):
+    id: str
+    name: str | None
+    size: int
+    uploaded: datetime
+    expires: datetime | None
+    damaged: bool
+
+
+@dataclass(frozen=True)
+class Download:
+    losses: Floats
+    weights: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Pool:
+    """In place of `losses`: the samples of every upload whose name starts with `prefix`."""
+
+    prefix: str
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,18 @@
 
 import math
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from operator import itemgetter
+from weakref import WeakSet
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 import normtrace as nt
-from normtrace_service.settings import MIB
+from normtrace_service.settings import MIB, Settings
+
+Key = tuple[str | None, str]
+"""The team, and the dataset's id."""
 
 _CURVES_KEPT = 32
 _REPLY_BYTES_KEPT = 4 * MIB
@@ -18,18 +24,25 @@ _OVERHEAD_BYTES = 4096  # The Python objects around the arrays.
 class Dataset:
     """Curves and replies hang on their dataset, so that none outlives it unaccounted."""
 
+    key: Key
     losses: nt.Losses
-    sources: tuple[str, ...] = ()
-    """The uploads that it rests on. Empty for losses that were only sent inline."""
-    confirmed: float = -math.inf
-    """When the store was last known to hold `sources`."""
-    self_contained: bool = True
-    """False if the samples may yet have to come from the store."""
+    marks: frozenset[str]
+    """Of the ids that it rests on. A delete of any of them removes it."""
+    read_at: float
+    """When its samples were received, or looked up in the store."""
+    pooled: int | None = None
+    """For a pool, which has no id: how many datasets it joins."""
+    trusted_until: float = math.inf
+    """When the store must next be asked whether it is still there. Never, if it is not stored."""
 
     _curves: tuple[nt.Curve, ...] = ()
     _replies: dict[str, bytes] = field(default_factory=dict)
     _reply_bytes: int = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def id(self) -> str | None:
+        return None if self.pooled else self.key[1]
 
     def curve_over(
         self, divergence: object, sense: str, low: float, high: float
@@ -69,58 +82,77 @@ class Dataset:
         return int(self.losses.nbytes + curves + self._reply_bytes + _OVERHEAD_BYTES)
 
 
-@dataclass(frozen=True)
-class _Weighed:
-    dataset: Dataset
-    nbytes: int
-
-
 class Cache:
     """Evicts the least recently used. The event loop reads it, so its lock is held only briefly."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._lock = threading.Lock()
-        self._entries: LRUCache[str, _Weighed] = LRUCache(capacity, lambda entry: entry.nbytes)
+        self._entries: LRUCache[Key, tuple[Dataset, int]] = LRUCache(
+            settings.cache_bytes, itemgetter(1)
+        )
+        # Kept for as long as a request that began before the delete can still be at work.
+        self._deleted: TTLCache[tuple[str | None, str], float] = TTLCache(
+            math.inf, 2 * settings.max_request_seconds + 60
+        )
+        # Going through the entries themselves would disturb their order of use.
+        self._held: WeakSet[Dataset] = WeakSet()
 
     @property
     def nbytes(self) -> float:
         return self._entries.currsize
 
-    def get(self, dataset_id: str) -> Dataset | None:
+    def get(self, key: Key) -> Dataset | None:
         with self._lock:
-            entry = self._entries.get(dataset_id)
-        return entry.dataset if entry else None
+            entry = self._entries.get(key)
+        return entry[0] if entry else None
 
     def adopt(self, dataset: Dataset) -> Dataset:
         """Add `dataset` and give it back, unless the cache has an equal that is as good."""
-        dataset_id, entry = dataset.losses.id, self._weigh(dataset)
+        team, nbytes = dataset.key[0], self._weigh(dataset)
         with self._lock:
-            held = self._entries.get(dataset_id)
-            if held and held.dataset.self_contained >= dataset.self_contained:
-                return held.dataset
-            if held:
-                dataset.sources, dataset.confirmed = held.dataset.sources, held.dataset.confirmed
-            self._place(dataset_id, entry)
+            held, _ = self._entries.get(dataset.key, (None, 0))
+            if held and held.losses.in_memory >= dataset.losses.in_memory:
+                return held
+            if all(self._deleted.get((team, mark), 0) < dataset.read_at for mark in dataset.marks):
+                if held:
+                    dataset.trusted_until = held.trusted_until
+                self._place(dataset, nbytes)
         return dataset
 
     def reweigh(self, dataset: Dataset) -> None:
         """Call after each use: a dataset grows with its sketches, curves and replies."""
-        dataset_id, entry = dataset.losses.id, self._weigh(dataset)
+        nbytes = self._weigh(dataset)
         with self._lock:
-            held = self._entries.get(dataset_id)
-            if held and held.dataset is dataset:
-                self._place(dataset_id, entry)
+            if self._entries.get(dataset.key, (None, 0))[0] is dataset:
+                self._place(dataset, nbytes)
 
-    def drop(self, dataset_id: str) -> None:
+    def drop(self, key: Key) -> None:
         with self._lock:
-            self._entries.pop(dataset_id, None)
+            self._entries.pop(key, None)
 
-    def _weigh(self, dataset: Dataset) -> _Weighed:
+    def purge(self, team: str | None, mark: str, when: float) -> None:
+        """Drop all that rests on what was deleted `when`, and refuse any that is on its way in."""
+        with self._lock:
+            self._deleted[team, mark] = max(when, self._deleted.get((team, mark), 0))
+        self._drop_if(lambda dataset: mark in dataset.marks and dataset.read_at <= when, team)
+
+    def clear(self, team: str | None) -> None:
+        self._drop_if(lambda _: True, team)
+
+    def _drop_if(self, condition: Callable[[Dataset], bool], team: str | None) -> None:
+        with self._lock:
+            held = list(self._held)
+        for dataset in held:
+            if dataset.key[0] == team and condition(dataset):
+                self.drop(dataset.key)
+
+    def _weigh(self, dataset: Dataset) -> int:
         if dataset.nbytes > self._entries.maxsize:
             dataset.drop_replies()
-        return _Weighed(dataset, dataset.nbytes)
+        return dataset.nbytes
 
-    def _place(self, dataset_id: str, entry: _Weighed) -> None:
-        self._entries.pop(dataset_id, None)
-        if entry.nbytes <= self._entries.maxsize:
-            self._entries[dataset_id] = entry
+    def _place(self, dataset: Dataset, nbytes: int) -> None:
+        self._entries.pop(dataset.key, None)
+        if nbytes <= self._entries.maxsize:
+            self._entries[dataset.key] = dataset, nbytes
+            self._held.add(dataset)

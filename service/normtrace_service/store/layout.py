@@ -1,147 +1,110 @@
-"""Version 1 of the stored format.
+"""The keys of the stored format, and the uploads that they describe.
 
-    v1/datasets/ID.f64   the losses, then any weights, as little-endian float64
-    v1/sketches/ID       derived from the dataset of that id
-    v1/pairs/ID          derived from two datasets, used as losses and weights
-
-A dataset is a single object, so uploads and deletes need no lock between replicas.
+docs/deployment.md lists the keys. Version 1 holds uploads that have no name and never expire.
+Version 2 holds the others, each with its own copy of the samples. A version 2 key is written
+once, and says all there is to know of its upload. So a listing reads no object, nothing is
+counted by reference, and replicas need no lock between them.
 """
 
-import heapq
+import math
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from typing import Self
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-import normtrace as nt
-from normtrace.errors import InvalidLossesError, StaleSketchError
-from normtrace_service import logs
-from normtrace_service.errors import (
-    DatasetDamagedError,
-    DatasetNotFoundError,
-    StoreFullError,
-    StoreUnavailableError,
-)
 from normtrace_service.schemas.common import DATASET_ID
-from normtrace_service.settings import Settings
-from normtrace_service.store.objects import Bytes, Objects
-from normtrace_service.store.quota import Quota
+from normtrace_service.store.objects import Entry
 
-_ROOT = "v1"
-_DATASETS, _SKETCHES, _PAIRS = (f"{_ROOT}/{kind}/" for kind in ("datasets", "sketches", "pairs"))
+PLAIN, PLAIN_SKETCHES, PAIR_SKETCHES = "v1/datasets/", "v1/sketches/", "v1/pairs/"
+COPIES, SKETCHES, NAMES = "v2/datasets/", "v2/sketches/", "v2/names/"
+EXPIRY, DAMAGED, DELETED = "v2/expiry/", "v2/damaged/", "v2/deleted/"
+
+_ID = f"(?P<id>{DATASET_ID.strip('^$')})"
+_NAME, _TIMES = "(?P<name>(?:[0-9a-f]{2})*)", r"(?P<stamp>\d{16})\.(?P<expiry>\d{16})"
+_KEYS = [
+    re.compile(rf"{PLAIN}{_ID}\.f64"),
+    re.compile(rf"{COPIES}{_ID}\.copies/n{_NAME}\.{_TIMES}\.f64"),
+    re.compile(rf"{NAMES}{_NAME}/{_TIMES}\.(?P<nbytes>\d+)\.{_ID}"),
+]
 
 
 @dataclass(frozen=True)
 class Upload:
     id: str
-    size: int
-    uploaded: datetime
+    nbytes: int
+    name: str | None = None
+    stamp: int = 0
+    """When it was made, in microseconds since 1970; 0 in version 1."""
+    expiry: int = 0
+    """When it expires, likewise; 0 for never."""
+    modified: float = 0
+
+    @classmethod
+    def listed(cls, entry: Entry) -> Self | None:
+        """From the entry of its samples or of its name. None for a file that is not ours."""
+        found = next(filter(None, (pattern.fullmatch(entry.key) for pattern in _KEYS)), None)
+        if found is None:
+            return None
+        fields = found.groupdict()
+        return cls(
+            fields["id"],
+            int(fields.get("nbytes", entry.size)),
+            bytes.fromhex(fields.get("name", "")).decode(errors="replace") or None,
+            int(fields.get("stamp", 0)),
+            int(fields.get("expiry", 0)),
+            entry.modified,
+        )
+
+    @property
+    def size(self) -> int:
+        return self.nbytes // (8 * columns(self.id))
+
+    @property
+    def expires(self) -> float:
+        return self.expiry / 1e6 if self.expiry else math.inf
+
+    @property
+    def cursor(self) -> str:
+        """The key of its samples, within their folder. Uploads are listed in this order."""
+        if not self.stamp:
+            return f"{self.id}.f64"
+        return f"{copies_folder(self.id)}n{spelled(self.name or '')}.{self._times}.f64"
+
+    @property
+    def samples_key(self) -> str:
+        return (COPIES if self.stamp else PLAIN) + self.cursor
+
+    @property
+    def sketch_key(self) -> str:
+        return f"{SKETCHES}{self.id}.{self.stamp}" if self.stamp else PLAIN_SKETCHES + self.id
+
+    @property
+    def name_key(self) -> str:
+        assert self.name
+        return f"{NAMES}{spelled(self.name)}/{self._times}.{self.nbytes}.{self.id}"
+
+    @property
+    def expiry_key(self) -> str:
+        return f"{EXPIRY}{self.expiry:016}.{self.stamp}.{self.id}"
+
+    @property
+    def _times(self) -> str:
+        return f"{self.stamp:016}.{self.expiry:016}"
 
 
-class DatasetStore:
-    def __init__(self, settings: Settings) -> None:
-        self._objects = Objects(settings)
-        self._quota = Quota(self._objects, _ROOT, settings)
-
-    def has(self, dataset_id: str) -> bool:
-        return self._objects.exists(_samples_key(dataset_id))
-
-    def sources(self, dataset_id: str) -> tuple[str, ...]:
-        """The uploads behind an id: itself, the two that it pairs, or none."""
-        if self.has(dataset_id):
-            return (dataset_id,)
-        parts = tuple(dataset_id.split("-"))
-        return parts if len(parts) == 2 and all(map(self.has, parts)) else ()
-
-    def save(self, losses: nt.Losses) -> None:
-        """Always overwrites, which is what mends a damaged object."""
-        columns = [losses.values] if losses.weights is None else [losses.values, losses.weights]
-        pieces = [np.ascontiguousarray(column, "<f8").view(np.uint8) for column in columns]
-        self._put(_samples_key(losses.id), pieces)
-        self._save_sketch(losses, (losses.id,))
-
-    def open(self, sources: tuple[str, ...]) -> nt.Losses:
-        """From the stored sketch if it is sound; the samples then load only when needed."""
-        blob = self._objects.get(_sketch_key(sources))
-        if blob is not None:
-            with suppress(StaleSketchError):
-                losses = nt.Losses.from_sketch(blob.tobytes(), lambda: self._load(sources))
-                if losses.id == "-".join(sources):
-                    return losses
-            logs.write("warning", "rebuilding a sketch", dataset="-".join(sources))
-        losses = self._load(sources)
-        self._save_sketch(losses, sources)
-        return losses
-
-    def delete(self, dataset_id: str) -> None:
-        # Derived objects go first, so that an interrupted delete can be repeated.
-        for pair in self._objects.list(_PAIRS):
-            if dataset_id in pair["path"].removeprefix(_PAIRS).split("-"):
-                self._objects.delete(pair["path"])
-        self._objects.delete(_sketch_key((dataset_id,)))
-        self._objects.delete(_samples_key(dataset_id))
-
-    def page(self, after: str | None, limit: int) -> list[Upload]:
-        uploads = []
-        for item in self._objects.list(_DATASETS):
-            name = item["path"].removeprefix(_DATASETS).removesuffix(".f64")
-            if re.match(DATASET_ID, name) and name > (after or ""):
-                size = item["size"] // (8 * _columns(name))
-                uploads.append(Upload(name, size, item["last_modified"]))
-        return heapq.nsmallest(limit, uploads, key=lambda upload: upload.id)
-
-    def _load(self, sources: tuple[str, ...]) -> nt.Losses:
-        first, *others = map(self._load_checked, sources)
-        return _adopt(first.values, others[0].values) if others else first
-
-    def _load_checked(self, dataset_id: str) -> nt.Losses:
-        content = self._objects.get(_samples_key(dataset_id))
-        if content is None:
-            raise not_found()
-        # Damage may also show as an odd length, or as a NaN.
-        with suppress(ValueError):
-            losses = _adopt(*content.view("<f8").reshape(_columns(dataset_id), -1))
-            if losses.id == dataset_id:
-                return losses
-        logs.write("error", "a stored dataset is damaged", dataset=dataset_id)
-        raise DatasetDamagedError("the stored samples do not match their hash; upload them again")
-
-    def _save_sketch(self, losses: nt.Losses, sources: tuple[str, ...]) -> None:
-        blob = np.frombuffer(losses.sketch_bytes(), np.uint8)
-        # A sketch is only a short cut: not worth more room than the samples, nor a failure.
-        if len(blob) < 8 * len(losses):
-            with suppress(StoreFullError, StoreUnavailableError):
-                self._put(_sketch_key(sources), [blob])
-
-    def _put(self, key: str, pieces: list[Bytes]) -> None:
-        with self._quota.reserve(key, sum(map(len, pieces))):
-            self._objects.put(key, pieces)
+def copies_folder(dataset_id: str) -> str:
+    # With a suffix, stores that sort by folder and those that sort whole keys agree on the order.
+    return f"{dataset_id}.copies/"
 
 
-def not_found() -> DatasetNotFoundError:
-    return DatasetNotFoundError(
-        "no dataset has this id: it was never uploaded, or was deleted, or was sent inline and "
-        "has left the cache; send the losses again"
-    )
+def spelled(name: str) -> str:
+    """In hexadecimal, which keeps prefixes and order, and cannot be taken for a path."""
+    return name.encode().hex()
 
 
-def _adopt(values: ArrayLike, weights: ArrayLike | None = None) -> nt.Losses:
-    try:
-        return nt.Losses(values, weights, copy=False)
-    except InvalidLossesError:  # It was uploaded for the sense "max", with −∞ as its mask.
-        return nt.Losses(values, weights, copy=False, sense="max")
+def digests(dataset_id: str) -> list[str]:
+    """The ids that the losses, and any weights, would have as uploads of their own."""
+    return dataset_id.split("-")[:2]
 
 
-def _samples_key(dataset_id: str) -> str:
-    return f"{_DATASETS}{dataset_id}.f64"
-
-
-def _sketch_key(sources: tuple[str, ...]) -> str:
-    return (_SKETCHES if len(sources) == 1 else _PAIRS) + "-".join(sources)
-
-
-def _columns(dataset_id: str) -> int:
-    return dataset_id.count("-") + 1
+def columns(dataset_id: str) -> int:
+    return len(digests(dataset_id))

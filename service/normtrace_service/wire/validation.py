@@ -1,11 +1,10 @@
-"""JSON to checked requests, and pydantic's complaints in words that never quote the input."""
+"""Pydantic's complaints, in words that quote no value of the input."""
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json
 
 from normtrace.errors import (
     InputError,
@@ -14,13 +13,11 @@ from normtrace.errors import (
     InvalidWeightsError,
     UnknownDivergenceError,
 )
-from normtrace_service.errors import InvalidRequestError, MalformedBodyError
-from normtrace_service.schemas.requests import BatchRow, Range
-from normtrace_service.settings import Settings
+from normtrace_service.errors import InvalidRequestError
+from normtrace_service.wire.document import quoted
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_NESTED: dict[str, type[BaseModel]] = {"range": Range, "rows": BatchRow}
 # The same fault has the same code, whether pydantic or the library is the first to see it.
 _KINDS: dict[str, type[InputError]] = {
     "losses": InvalidLossesError,
@@ -30,29 +27,28 @@ _KINDS: dict[str, type[InputError]] = {
 }
 
 
-def parse(model: type[Model], content: bytearray, settings: Settings) -> Model:
+def validate(model: type[Model], fields: Any) -> Model:
     try:
-        fields = from_json(content, cache_strings="keys")
-    except ValueError as error:  # It gives the line and column, and none of the text.
-        raise MalformedBodyError(f"the body is not JSON: {error}") from None
-    try:
-        return model.model_validate(fields, context=settings)
+        return model.model_validate(fields)
     except ValidationError as error:
-        complaints = error.errors(include_url=False, include_input=False, include_context=False)
-        raise explain(complaints, model.model_fields) from None
+        raise explain(error.errors(include_url=False, include_input=False), model) from None
 
 
-def explain(complaints: Iterable[Mapping[str, Any]], known: Iterable[str]) -> InputError:
+def explain(complaints: Iterable[Mapping[str, Any]], model: type[BaseModel]) -> InputError:
     """The first complaint; an unknown field goes first, since it often explains a missing one."""
     complaint = min(complaints, key=lambda each: each["type"] != "extra_forbidden")
     place, row = list(complaint["loc"]), None
-    if len(place) > 1 and place[0] in _NESTED:
-        known = _NESTED[place[0]].model_fields
-        if place[0] == "rows":
-            row, place = place[1], place[2:]
+    if "index" in complaint.get("ctx", ()):
+        place.append(complaint["ctx"]["index"])
+    if complaint["type"] == "extra_forbidden":
+        for name in place[:-1]:
+            if name in model.model_fields:
+                model = _model_in(model.model_fields[name].annotation) or model
+    if len(place) > 1 and place[0] == "rows":
+        row, place = place[1], place[2:]
 
     if complaint["type"] == "extra_forbidden":
-        return InvalidRequestError(_unknown_field(str(place[-1]), list(known)), row)
+        return InvalidRequestError(_unknown_field(str(place[-1]), list(model.model_fields)), row)
     message = complaint["msg"].removeprefix("Value error, ")
     message = message[:1].lower() + message[1:]
     if complaint["type"] == "model_type":
@@ -61,7 +57,7 @@ def explain(complaints: Iterable[Mapping[str, Any]], known: Iterable[str]) -> In
         return InvalidRequestError(message, row)
 
     names = [part for part in place if isinstance(part, str)]
-    where = f"`{'.'.join(names)}`"
+    where = quoted(".".join(names))
     if isinstance(place[-1], int):
         where += f" at index {place[-1]}"
         if names == ["losses"]:
@@ -70,7 +66,13 @@ def explain(complaints: Iterable[Mapping[str, Any]], known: Iterable[str]) -> In
     return (kind or InvalidRequestError)(f"{where}: {message}", row)
 
 
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
+
+
 def _unknown_field(name: str, known: list[str]) -> str:
     nearest = difflib.get_close_matches(name[:64].lower(), known, n=1)
     hint = f", perhaps meant as `{nearest[0]}`" if nearest else ""
-    return f"there is an unknown field{hint}; the fields here are {', '.join(known)}"
+    return f"{quoted(name)} is an unknown field{hint}; the fields here are {', '.join(known)}"

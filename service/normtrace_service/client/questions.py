@@ -1,0 +1,156 @@
+"""The calls that ask a question. Each is a method of both clients."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from normtrace.errors import InputError
+from normtrace_service.bodies import Floats
+from normtrace_service.client.arrays import Source, ask, given, json_of, question, vector, vectors
+from normtrace_service.client.results import Bounds, Curve, Density, Point, Row
+from normtrace_service.client.steps import Call
+
+Sense = Literal["min", "max"]
+
+
+def curve(
+    losses: Source,
+    divergence: str,
+    lambdas: ArrayLike | None = None,
+    *,
+    span: tuple[float, float] | None = None,
+    num: int | None = None,
+    values: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    alpha: float | None = None,
+    sense: Sense = "min",
+) -> Call[Curve]:
+    """At `lambdas`, or at `num` λ over `span`. `expected` is the mean of `values` under P."""
+    fields: dict[str, Any] = {"divergence": divergence, "alpha": alpha, "sense": sense}
+    if lambdas is not None:
+        fields["lambdas"] = vector(lambdas, "lambdas")
+    if span is not None or num is not None:
+        start, stop = (None, None) if span is None else span
+        fields["range"] = given({"start": start, "stop": stop, "num": num})
+    if isinstance(values, str):
+        fields["values_dataset"], values = values, None
+    response = yield from ask("curve", fields, losses, weights=weights, values=values)
+    return Curve.from_body(json_of(response))
+
+
+def posterior(
+    losses: Source,
+    divergence: str,
+    lam: float,
+    *,
+    weights: ArrayLike | None = None,
+    alpha: float | None = None,
+    sense: Sense = "min",
+) -> Call[Floats]:
+    """Every sample's probability."""
+    fields = {"divergence": divergence, "alpha": alpha, "sense": sense, "lam": lam}
+    response = yield from ask("posterior/binary", fields, losses, weights=weights)
+    return np.frombuffer(response.content, "<f8").astype(np.float64)
+
+
+def solve(
+    losses: Source,
+    divergence: str,
+    lam: float,
+    *,
+    top_k: int = 1,
+    weights: ArrayLike | None = None,
+    alpha: float | None = None,
+    sense: Sense = "min",
+) -> Call[Point]:
+    """Every field at one λ, with the `top_k` largest probabilities."""
+    fields: dict[str, Any] = {"divergence": divergence, "alpha": alpha, "sense": sense}
+    fields |= {"lam": lam, "top_k": top_k}
+    response = yield from ask("posterior", fields, losses, weights=weights)
+    return Point.from_body(json_of(response))
+
+
+def calibrate(
+    losses: Source,
+    divergence: str,
+    *,
+    top_k: int | None = None,
+    weights: ArrayLike | None = None,
+    alpha: float | None = None,
+    sense: Sense = "min",
+    **target: float,
+) -> Call[Point]:
+    """The solution with the given `distance`, `ess_fraction`, `risk` or `normalization`."""
+    fields = {"divergence": divergence, "alpha": alpha, "sense": sense, "top_k": top_k}
+    response = yield from ask("calibrate", fields | target, losses, weights=weights)
+    return Point.from_body(json_of(response))
+
+
+def density(
+    losses: Source,
+    divergence: str,
+    lam: float,
+    new_losses: ArrayLike | None = None,
+    *,
+    floor: float | None = None,
+    weights: ArrayLike | None = None,
+    alpha: float | None = None,
+    sense: Sense = "min",
+) -> Call[Density]:
+    """dP/dQ at `new_losses`, and the rejection constant for a `floor` on the loss."""
+    fields: dict[str, Any] = {"divergence": divergence, "alpha": alpha, "sense": sense}
+    fields |= {"lam": lam, "floor": floor}
+    response = yield from ask("density", fields, losses, weights=weights, new_losses=new_losses)
+    return Density.from_body(json_of(response))
+
+
+def bounds(
+    losses: Source,
+    divergence: str | None = None,
+    radius: float | None = None,
+    *,
+    tail: float | None = None,
+    confidence: float | None = None,
+    probabilities: bool = False,
+    top_k: int | None = None,
+    weights: ArrayLike | None = None,
+    alpha: float | None = None,
+) -> Call[Bounds]:
+    """The best and the worst mean loss over a divergence ball."""
+    fields = {"divergence": divergence, "alpha": alpha, "radius": radius, "tail": tail}
+    fields |= {"confidence": confidence, "probabilities": probabilities, "top_k": top_k}
+    body = json_of((yield from ask("bounds", fields, losses, weights=weights)))
+    lower, upper = Point.from_body(body["lower"]), Point.from_body(body["upper"])
+    return Bounds(lower, upper, body["radius"], body.get("pooled"))
+
+
+def batch(
+    rows: Iterable[Row],
+    divergence: str,
+    *,
+    top_k: int | None = None,
+    alpha: float | None = None,
+    sense: Sense = "min",
+) -> Call[list[Point]]:
+    """Many small problems in one request. Their samples travel inline."""
+    fields = {"divergence": divergence, "alpha": alpha, "sense": sense, "top_k": top_k}
+    response = yield question("posterior/batch", fields | {"rows": list(_checked(rows, sense))})
+    return [Point.from_body(row) for row in json_of(response)["rows"]]
+
+
+def _checked(rows: Iterable[Row], sense: Sense) -> Iterator[dict[str, Any]]:
+    for number, row in enumerate(rows):
+        try:
+            fields = given(vars(row)) | vectors(losses=row.losses, weights=row.weights)
+        except InputError as error:
+            error.row = number
+            raise
+        masked = fields["losses"] == (np.inf if sense == "min" else -np.inf)
+        if masked.any():
+            fields["losses"] = np.where(masked, 0, fields["losses"])
+            fields["masked"] = np.flatnonzero(masked)
+        yield fields

@@ -1,0 +1,16 @@
+"""The routes that compute. Each has a module here, with its request, its reply and its answer."""
+
+from typing import Any
+
+from normtrace_service.questions import batch, bounds, calibrate, curve, density, posterior
+from normtrace_service.questions.question import Question
+
+QUESTIONS: list[Question[Any]] = [
+    curve.CURVE,
+    posterior.POSTERIOR,
+    posterior.BINARY,
+    batch.BATCH,
+    density.DENSITY,
+    calibrate.CALIBRATE,
+    bounds.BOUNDS,
+]

@@ -1,0 +1,1 @@
+"""Request and reply bodies: from bytes to checked requests, and from answers to bytes."""
