@@ -47,6 +47,10 @@ def least_of(losses, weights=None):
 
 
 def direct(losses, generator, lam, weights=None):
-    """The fields from root-finding on the raw samples: a batch is never sketched."""
+    """The fields from root-finding on the raw samples: a batch is never sketched.
+
+    This is normtrace itself, so a test against it checks consistency only: that the sketch, the
+    tree or the cluster changes nothing. `CASES` and `oracle` are the independent answers.
+    """
     rows = nt.solve(np.asarray(losses)[None], generator, lam, weights=weights, axis=-1)
     return {name: np.reshape(getattr(rows, name), np.shape(lam)) for name in nt.FIELDS}

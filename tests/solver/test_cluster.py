@@ -1,4 +1,7 @@
-"""Dask arrays, on a real cluster of two worker processes."""
+"""Dask arrays, on a real cluster of two worker processes.
+
+These check consistency only: the answers are those that normtrace gives in memory.
+"""
 
 import os
 import signal

@@ -1,8 +1,11 @@
+"""`Losses`: its identity, storage and stored sketches. Most tests here check consistency only."""
+
 import hashlib
 import pickle
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -136,3 +139,53 @@ def test_a_stored_sketch_refuses_other_samples():
         solution = nt.solve(nt.Losses.from_sketch(blob, lambda other=other: other), "kl", 1.0)
         with pytest.raises(nt.InvalidLossesError, match="that the sketch was made from"):
             solution.probabilities()
+
+
+@pytest.mark.parametrize("change", [np.negative, np.flip, lambda values: values[:10]])
+def test_a_memory_map_that_changes_is_refused(tmp_path, change):
+    path, values = tmp_path / "losses.npy", RNG.normal(size=5000)
+    np.save(path, values)
+    data = nt.Losses(np.load(path, mmap_mode="r"))
+    solution = nt.solve(data, "kl", 1.0)
+    np.save(path, change(values))
+    for read in (solution.probabilities, lambda: data.id):
+        with pytest.raises(nt.InvalidLossesError, match="have changed"):
+            read()
+
+
+def test_a_dask_array_that_changes_is_refused():
+    import dask
+
+    data = nt.Losses.from_parts([dask.delayed(lambda: (RNG.random(1000), None), pure=False)()])
+    with pytest.raises(nt.InvalidLossesError, match="same numbers each time"):
+        nt.solve(data, "chi_squared", 0.01)
+
+
+def test_a_sketch_of_version_1_still_opens():
+    """It was made from these samples by the first release."""
+    losses = np.arange(1000) / 64
+    data = nt.Losses(losses, 1 + losses)
+    blob = (Path(__file__).parent / "sketch-v1.bin").read_bytes()
+    stored = nt.Losses.from_sketch(blob, lambda: pytest.fail("loaded"))
+    assert stored.id == data.id
+    for sense, sign in (("min", 1), ("max", -1)):
+        tilted = (1 + losses) * np.exp(-sign * losses / 2)
+        found = nt.solve(stored, "kl", 2.0, sense=sense).risk
+        assert found == pytest.approx(tilted @ losses / tilted.sum(), rel=1e-13)
+
+
+@pytest.mark.parametrize("first", ["", "nt.solve(losses, 'kl', 1.0)"])
+def test_a_thread_that_outlives_the_main_one_gets_its_answer(first):
+    program = f"""
+import threading, numpy as np, normtrace as nt
+losses = np.arange(1e6)
+{first}
+def late():
+    threading.main_thread().join()
+    print(round(nt.trace(losses, "kl", (1, 2)).at(1.0).risk, 9))
+threading.Thread(target=late).start()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    assert done.stdout.strip() == str(round(1 / (np.e - 1), 9)), done.stderr

@@ -1,3 +1,5 @@
+"""A caller's own generator. Against a built-in one, a test checks consistency only."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose

@@ -1,4 +1,7 @@
-"""Identities that hold for every problem, on seeded random ones, small and sketched."""
+"""Identities that hold for every problem, on seeded random ones, small and sketched.
+
+They check consistency only: between fields, or between two ways of asking normtrace.
+"""
 
 import numpy as np
 import pytest

@@ -16,6 +16,7 @@ from normtrace._solve.problem import Problem
 # λ as a multiple of the spread of the losses. Above the last of these, P is nearly linear in 1/λ.
 _OPENING = FLAT ** np.array([1, 1 / 2, 1 / 4, 1 / 6, 1 / 8, 1 / 10])
 _STEPS = 2.0 ** (-np.arange(1, 33) / 4)
+_ZOOM = 2.0 ** np.linspace(1 / 4, -1 / 4, 17)  # a step to either side
 _TOLERANCE = 1e-9
 
 
@@ -44,17 +45,28 @@ class _Scan:
         going = np.arange(len(self.wanted))
         lams = np.maximum(self.template.samples.spread, MIN_LAM)[:, None] * _OPENING
         while len(going):
-            lams = np.clip(lams, MIN_LAM, MAX_LAM)
-            index = going.repeat(lams.shape[1])
-            points = self.solve(index, lams.ravel())
-            misses = self.misses(index, points).reshape(lams.shape)
-            self._record(going, lams, misses)
+            points, misses = self._visit(going, lams)
             last = points.take(np.arange(1, len(going) + 1) * lams.shape[1] - 1)
             is_point_mass = last.sums.square * last.samples.least_weight >= 1 - 1e-13
             is_point_mass &= last.samples.least_weight > 2 * MIN_LAM  # and not a raised weight's
-            ended = is_point_mass | np.isnan(misses[:, -1]) | (lams[:, -1] == MIN_LAM)
+            ended = is_point_mass | np.isnan(misses[:, -1]) | (lams[:, -1] <= MIN_LAM)
             kept = ~ended & np.isnan(self.below[going]) & (self.best_miss[going] > 1e-14)
             going, lams = going[kept], lams[kept, -1:] * np.append(1, _STEPS)
+
+    def zoom(self) -> None:
+        """Looks closer where a target was only approached: a peak can lie between two steps."""
+        for level in range(5):
+            going = np.flatnonzero(np.isnan(self.below) & np.isfinite(self.best_miss))
+            if len(going):
+                self._visit(going, self.best_lam[going, None] * _ZOOM ** (8.0**-level))
+
+    def _visit(self, going: Ints, lams: Floats) -> tuple[Points, Floats]:
+        """Solves these targets' problems, each at a row of falling λ."""
+        lams, index = np.clip(lams, MIN_LAM, MAX_LAM), going.repeat(lams.shape[1])
+        points = self.solve(index, lams.ravel())
+        misses = self.misses(index, points).reshape(lams.shape)
+        self._record(going, lams, misses)
+        return points, misses
 
     def _record(self, going: Ints, lams: Floats, misses: Floats) -> None:
         rows, sizes = np.arange(len(going)), np.nan_to_num(np.abs(misses), nan=np.inf)
@@ -87,6 +99,7 @@ def meet(problem: Problem, wanted: Floats, nearest: bool) -> Points:
     scan, index = _Scan(problem, wanted), np.arange(wanted.size)
     with np.errstate(over="ignore", invalid="ignore"):
         scan.run()
+        scan.zoom()
     scan.refine()
     points = scan.solve(index, np.nan_to_num(scan.best_lam, nan=1.0))
     problem.require_solved(points)

@@ -120,4 +120,4 @@ class Gibbs(Rows):
             self.integrate(points)
             is_sharp = points.search.y[0] > highest - MARGIN
             left, right = (middle, right) if is_sharp else (left, middle)
-        return math.exp(right), stop
+        return math.exp(left), stop
