@@ -106,6 +106,21 @@ def test_probabilities_have_a_column_for_each_solution(normtrace):
     np.testing.assert_allclose(written["kl lam=2.0"], gibbs / gibbs.sum(), rtol=1e-12)
 
 
+@pytest.mark.parametrize("columns", ["-c a -c =b", "--all-columns"])
+def test_several_columns(normtrace, columns):
+    Path("two.csv").write_text("id,a,=b\n1,0,4\n2,,5\n3,1,7\n")
+    line = f"trace two.csv {columns} --drop-missing --lambdas 1 --lambdas 2"
+    frame = normtrace.frame(f"{line} --probabilities p.csv")
+    assert frame.column.tolist() == ["a", "a", "'=b", "'=b"]
+    expected = [nt.solve(losses, "kl", lam).risk for losses in ([0, 1], [4, 7]) for lam in (1, 2)]
+    np.testing.assert_allclose(frame.risk, expected, rtol=1e-12)
+    written = pd.read_csv("p.csv")
+    assert written[["a loss", "'=b loss", "line"]].to_numpy().tolist() == [[0, 4, 2], [1, 7, 4]]
+    bodies = map(json.loads, normtrace.output(f"{line} -f json").splitlines())
+    assert [body["column"] for body in bodies] == ["a", "=b"]
+    assert "two.csv, column =b: 2 losses" in normtrace.output(line)
+
+
 def test_a_float32_map_gives_the_id_of_its_float64(normtrace):
     np.save("in.npy", LOSSES.astype(np.float32))
     expected = nt.Losses(LOSSES.astype(np.float32).astype(np.float64)).id
@@ -130,6 +145,12 @@ def test_a_float32_map_gives_the_id_of_its_float64(normtrace):
         ("trace in.csv --plot absent/out.png", "not a folder"),
         ("trace in.csv --probabilities p.csv", "--lambdas"),
         ("trace in.csv --lambdas 1 --probabilities ./in.csv", "overwritten"),
+        ("trace in.csv -w a -w b", "-w is given twice"),
+        ("trace in.csv -f csv --format json", "--format is given twice"),
+        ("trace in.csv --range 1 2 --range 3 4", "--range is given twice"),
+        ("bounds in.csv --tail 0.1 --tail 0.2", "--tail is given twice"),
+        ("trace in.csv -c loss --all-columns", "not allowed"),
+        ("trace in.csv -c 1 -c 2 --plot out.png", "one column"),
         ("calibrate in.csv", "--ess-fraction"),
         ("calibrate in.csv --risk nan", "risk"),
         ("bounds in.csv --tail 2", "tail"),

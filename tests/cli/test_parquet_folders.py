@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -91,3 +92,31 @@ def test_errors(normtrace, monkeypatch):
     assert "a.csv: only Parquet files can be read together" in normtrace.error("trace a.csv data")
     nobody = f"tcp://127.0.0.1:{free_port()}"
     assert "no Dask scheduler" in normtrace.error(f"trace data --scheduler {nobody}")
+
+
+@pytest.mark.parametrize("source", ["out", "out/**/*.parquet*"])
+def test_a_folder_gives_the_rows_that_dask_wrote(source):
+    frame = dd.from_pandas(FRAME[["loss"]][:120], npartitions=12)
+    frame.to_parquet("out")
+    Path("out/part.11.parquet").rename("out/part.11.parquet.gzip")
+    Path("out/_temporary/0").mkdir(parents=True)
+    FRAME[["loss"]][:5].to_parquet("out/_temporary/0/part.0.parquet")
+    Path("out/README").write_text("Losses")
+    assert parts.read_parts(source).id == nt.Losses(FRAME.loss[:120]).id
+
+
+def test_probabilities_name_the_file_and_row(normtrace):
+    pd.DataFrame({"loss": [1.0, 2]}).to_parquet("a.parquet")
+    pd.DataFrame({"loss": [3, None, 4]}).to_parquet("b.parquet")
+    line = "trace a.parquet b.parquet --drop-missing --lambdas 1 --probabilities p.csv"
+    assert f"(row 2 of {Path('b.parquet').resolve()})" in normtrace.run(line)[2]
+    written = pd.read_csv("p.csv")
+    assert (written.loss.tolist(), written.row.tolist()) == ([1, 2, 3, 4], [1, 2, 1, 3])
+    assert [Path(file).stem for file in written.file] == list("aabb")
+
+
+def test_a_part_that_changes_is_an_error():
+    solution = nt.solve(parts.read_parts("data", column="loss"), "kl", 1.0)
+    FRAME[:1].assign(loss=-50.0).to_parquet("data/b.parquet")
+    with pytest.raises(nt.InputError, match=r"b\.parquet: the file has changed"):
+        solution.probabilities().compute()

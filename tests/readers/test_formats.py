@@ -13,63 +13,17 @@ from datetime import date
 from decimal import Decimal
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import normtrace as nt
 from normtrace import readers
 from normtrace.readers import formats, read_samples
+from tests.readers.files import arrow, far_corner, npy, npz, parquet, saved, with_type, xlsx
 
 LOSSES = np.array([0.5, -1.25, 3.0, 1024.125])
 FRAME = pd.DataFrame({"name": list("abcd"), "loss": LOSSES}, index=[7, 2, 9, 4])
-
-
-def saved(write):
-    file = io.BytesIO()
-    write(file)
-    return file.getvalue()
-
-
-def npy(array):
-    return saved(lambda file: np.save(file, array))
-
-
-def with_type(description):
-    header = f"{{'descr': {description}, 'fortran_order': False, 'shape': (1,)}}\n".encode()
-    return b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header + bytes(8)
-
-
-def npz(**arrays):
-    return saved(lambda file: np.savez_compressed(file, **arrays))
-
-
-def xlsx(**sheets):
-    book = openpyxl.Workbook()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    return saved(book.save)
-
-
-def far_corner():
-    book = openpyxl.Workbook()
-    book.active["A1"] = book.active["XFD1048576"] = 1
-    return saved(book.save)
-
-
-def parquet(table, **options):
-    return saved(lambda file: pq.write_table(pa.table(table), file, **options))
-
-
-def arrow(table, new=pa.ipc.new_file, compression=None):
-    table, sink = pa.table(table), pa.BufferOutputStream()
-    with new(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression=compression)) as writer:
-        writer.write(table)
-    return sink.getvalue().to_pybytes()
 
 
 CATEGORIES = FRAME.astype({"name": "category"})
@@ -85,7 +39,13 @@ FILES = [
     ("npz", npz(x=LOSSES)),
     ("npz", npz(step=np.arange(4), x=LOSSES[:, None], seed=7)),
     ("xlsx", saved(lambda file: FRAME.to_excel(file, startrow=2, startcol=1, engine="openpyxl"))),
-    ("xlsx", xlsx(a=[["A title"], [], ["date", "x"], *[[date(2024, 1, 2), x] for x in LOSSES]])),
+    (
+        "xlsx",
+        xlsx(
+            notes=[["Read me"]],
+            a=[["A title"], [], ["date", "x"], *[[date(2024, 1, 2), x] for x in LOSSES]],
+        ),
+    ),
     ("csv", gzip.compress(FRAME.to_csv().encode())),
     ("f64", gzip.compress(LOSSES.tobytes())),
     ("list", b"0.5, -1.25,\n3, 1024.125"),

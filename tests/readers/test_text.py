@@ -41,6 +41,7 @@ SAME = {
     "padded title": "Report,\n,\nname,nll\na,0.5\nb,-1.25\nc,3\n",
     "title with a comma": "Results, March\nname,nll\na,0.5\nb,-1.25\nc,3\n",
     "title on one column": "My results\nnll\n0.5\n-1.25\n3\n",
+    "groups above the names": "Details,Values\nname,loss\na,0.5\nb,-1.25\nc,3\n",
     "one-word title": "Report\nloss\n0.5\n-1.25\n3\n",
     "title and no header": "My results\n2024-03-01,0.5\n2024-03-02,-1.25\n2024-03-03,3\n",
     "comments": "# Exported: 2024-03-01\n# Rows: 3\nloss\n0.5\n# checked\n-1.25\n3\n",

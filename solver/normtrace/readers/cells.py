@@ -52,17 +52,21 @@ def parse_cells(cells: pa.ChunkedArray, table: Table, *, points_may_group: bool 
     decimal = table.options.decimal
     values = _parse_plain(cells, decimal, points_may_group)
     if values is None:
-        text = pc.replace_substring_regex(cells, rf"{ACCOUNTING_ZERO}|(?i)^\s*false\s*$", "0")
-        true = matches(text, r"(?i)^\s*true\s*$")
-        # Spreadsheet errors such as #DIV/0! have a digit, but stand for a missing value.
-        filled = matches(text, r"\pN|∞|(?i:^\PL*inf(inity)?\PL*$)") & ~_to_flags(
-            pc.ends_with(text, "!")
-        )
-        text = pc.utf8_trim_whitespace(keep_rows(text, filled))
-        numbers = _parse_plain(text, decimal, points_may_group)
+        values = np.full(len(cells), np.nan)
+        filled = _to_flags(pc.cast(pc.binary_length(cells), pa.bool_()))
+        numbers = _parse_plain(keep_rows(cells, filled), decimal, points_may_group)
         if numbers is None:
-            numbers = _parse_styled(text, np.flatnonzero(filled), cells, table, points_may_group)
-        values = np.where(true, 1.0, np.nan)
+            values[matches(cells, r"(?i)^\s*true\s*$")] = 1
+            values[matches(cells, rf"{ACCOUNTING_ZERO}|(?i)^\s*false\s*$")] = 0
+            # Spreadsheet errors such as #DIV/0! have a digit, but stand for a missing value.
+            filled = matches(cells, r"\pN|∞|(?i:^\PL*inf(inity)?\PL*$)")
+            filled &= ~_to_flags(pc.ends_with(cells, "!"))
+            text = pc.utf8_trim_whitespace(keep_rows(cells, filled))
+            numbers = _parse_plain(text, decimal, points_may_group)
+            if numbers is None:
+                numbers = _parse_styled(
+                    text, np.flatnonzero(filled), cells, table, points_may_group
+                )
         values[filled] = numbers
     if (infinite := np.isinf(values)).any():
         overflowed = np.flatnonzero(infinite & matches(cells, r"\pN"))

@@ -12,7 +12,6 @@ from normtrace._arrays import Floats
 from normtrace._runtime.checkpoints import pause
 from normtrace.readers.arrow_sizes import check_expansion
 from normtrace.readers.cells import parse_cells, to_floats
-from normtrace.readers.columns import label
 from normtrace.readers.errors import ReadError, check_size, quote, reporting_damage
 from normtrace.readers.options import ReadOptions
 from normtrace.readers.table import LABEL_COLUMNS, Table
@@ -28,8 +27,8 @@ class TypedTable(Table):
         self._fields = list(flat)
 
     @abstractmethod
-    def _load(self, column: int, rows: int | None) -> pa.ChunkedArray:
-        """The column's first `rows` values, or all of them."""
+    def _load(self, column: int, rows: int | None, *, end: bool = False) -> pa.ChunkedArray:
+        """The column's first `rows` values, or all of them; with `end`, its last ones may do."""
 
     def cells(self, column: int) -> pa.ChunkedArray:
         return self._load(column, None)
@@ -38,8 +37,7 @@ class TypedTable(Table):
         kind = self._fields[column].type
         if not (_is_numeric(kind) or _is_text(kind)):
             return [str(kind)]  # a word, whatever the column holds
-        with reporting_damage("Arrow"):
-            return list(map(str, self._load(column, rows).to_pylist()))
+        return list(map(str, self._load(column, rows).to_pylist()))
 
     def row_labels(self, read: Sequence[int]) -> Iterator[pa.ChunkedArray]:
         texts = [
@@ -47,25 +45,20 @@ class TypedTable(Table):
         ]
         for column in texts[:LABEL_COLUMNS]:
             if all(len(cell) <= _LONGEST_LABEL for cell in self.head(column, 16)):
-                yield self._text(column)
+                yield _as_text(self._load(column, None, end=True))
 
     def numbers(self, column: int) -> Floats:
         kind = self._fields[column].type
         if _is_text(kind):
-            return parse_cells(self._text(column).fill_null(""), self)
+            return parse_cells(_as_text(self.cells(column)).fill_null(""), self)
         if not _is_numeric(kind):
             raise ReadError(
-                f"column {quote(label(self, column))} holds {quote(str(kind))}, not numbers: "
+                f"column {quote(self.selectors[column])} holds {quote(str(kind))}, not numbers: "
                 "choose another with `column`, or save it as floats"
             )
         # Arrow's direct cast from decimal is not correctly rounded.
-        return to_floats(self._text(column) if types.is_decimal(kind) else self.cells(column))
-
-    def _text(self, column: int) -> pa.ChunkedArray:
         cells = self.cells(column)
-        with reporting_damage("Arrow"):
-            cells.validate(full=True)
-            return cells.cast(pa.large_string())
+        return to_floats(_as_text(cells) if types.is_decimal(kind) else cells)
 
 
 class ArrowTable(TypedTable):
@@ -77,12 +70,12 @@ class ArrowTable(TypedTable):
             if max_bytes is not None:
                 check_expansion(buffer, is_file, max_bytes)
             table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(buffer).read_all()
-            table.validate(full=True)
+            table.validate()
             super().__init__(table.schema, options)
             self._table = _flatten(table)
 
-    def _load(self, column: int, rows: int | None) -> pa.ChunkedArray:
-        return self._table.column(column)[:rows]
+    def _load(self, column: int, rows: int | None, *, end: bool = False) -> pa.ChunkedArray:
+        return _checked(self._table.column(column)[:rows], "Arrow")
 
 
 class ParquetTable(TypedTable):
@@ -110,10 +103,10 @@ class ParquetTable(TypedTable):
         self._row_groups = row_groups or range(len(self.group_rows))
         self.first_row = sum(self.group_rows[: row_groups[0]]) if row_groups else 0
 
-    def _load(self, column: int, rows: int | None) -> pa.ChunkedArray:
-        field = self._fields[column]
+    def _load(self, column: int, rows: int | None, *, end: bool = False) -> pa.ChunkedArray:
+        field, groups = self._fields[column], self._row_groups[-1:] if end else self._row_groups
         chunks, loaded = [], 0
-        for batch in self._batches(field.name, rows or _BATCH_ROWS):
+        for batch in self._batches(field.name, groups, rows or _BATCH_ROWS):
             pause()
             if batch.column_names.count(field.name) != 1:
                 raise ReadError(f"several columns are named {quote(field.name)}: rename them")
@@ -124,14 +117,24 @@ class ParquetTable(TypedTable):
             if rows:
                 break
         values = pa.chunked_array(chunks, field.type)
-        if not rows and len(values) != sum(self.group_rows[i] for i in self._row_groups):
+        if not rows and len(values) != sum(self.group_rows[i] for i in groups):
             raise ReadError("the Parquet file is damaged: it has not the rows that it declares")
-        return values
+        return _checked(values, "Parquet")
 
-    def _batches(self, name: str, rows: int) -> Iterator[pa.Table]:
+    def _batches(self, name: str, groups: Sequence[int], rows: int) -> Iterator[pa.Table]:
         with reporting_damage("Parquet"):
-            for batch in self._file.iter_batches(rows, self._row_groups, [name], use_threads=False):
+            for batch in self._file.iter_batches(rows, groups, [name], use_threads=False):
                 yield _flatten(pa.Table.from_batches([batch]))
+
+
+def _checked(cells: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
+    with reporting_damage(kind):
+        cells.validate(full=True)
+    return cells
+
+
+def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return cells if types.is_string(cells.type) else cells.cast(pa.large_string())
 
 
 def _flatten(table: pa.Table) -> pa.Table:

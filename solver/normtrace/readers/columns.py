@@ -19,12 +19,6 @@ _WRAPPED_NUMBER = re.compile(r"(?:[=(\[]|[a-z\"]: ?) ?[+-]?[0-9]+[.e][0-9+-]")  
 _FRACTION = re.compile(r"[.,]0*[1-9]")
 
 
-def label(table: Table, column: int) -> str:
-    """The value of `column` that selects this column."""
-    name = table.names[column]
-    return name if 0 < len(name) <= 80 and table.names.count(name) == 1 else str(column + 1)
-
-
 def is_position(wanted: str, width: int) -> bool:
     return wanted.strip() in map(str, range(1, width + 1))
 
@@ -67,7 +61,7 @@ def find_weights(table: Table) -> dict[str, int]:
 
 def candidates(table: Table, taken: Sequence[int]) -> list[int]:
     """The columns that could hold losses. When in doubt they could, and the user is asked."""
-    return [i for i in range(len(table.names)) if i not in taken and _is_candidate(table, i)]
+    return [i for i in range(len(table.names)) if i not in taken and is_candidate(table, i)]
 
 
 def choose_losses(table: Table, weights: Sequence[int]) -> int:
@@ -97,7 +91,7 @@ def choose_losses(table: Table, weights: Sequence[int]) -> int:
     ).offering(choices)
 
 
-def _is_candidate(table: Table, column: int) -> bool:
+def is_candidate(table: Table, column: int) -> bool:
     name = table.names[column]
     if spelling.ends_in("loss|losses", name):
         return True
@@ -112,11 +106,13 @@ def _is_candidate(table: Table, column: int) -> bool:
         )
     if all(map(spelling.looks_missing, head)):
         return bool(name) and (len(head) == rows or spelling.ends_in(spelling.MEASURE, name))
-    return any(spelling.looks_numeric(cell) or _WRAPPED_NUMBER.search(cell[:400]) for cell in head)
+    return any(
+        spelling.looks_numeric(cell) or _WRAPPED_NUMBER.search(cell[:400]) for cell in set(head)
+    )
 
 
 def _offer(
     table: Table, columns: Sequence[int], option: str = "column"
 ) -> tuple[str, list[Choice]]:
-    labels = [label(table, i) for i in columns[:100]]
+    labels = [table.selectors[i] for i in columns[:100]]
     return listing(labels), [(option, name) for name in labels]

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -37,8 +38,7 @@ _DATA = rf"(?i)^\s*(?:{spelling.NUMBER_LIKE}|{spelling.DATE}|{spelling.MISSING})
 
 
 def open_text(text: str, format: str, options: ReadOptions, max_bytes: int | None) -> Table:
-    # A few control or undecodable characters are labels in a legacy encoding. Many are not.
-    if 10 * len(re.findall("[\0-\x08\x0e-\x1a]", text[:1024])) > len(text[:1024]) / 2 + 50:
+    if 20 * len(re.findall("[\0-\x08\x0e-\x1a]", text[:1024])) > len(text[:1024]) + 20:
         raise ReadError("the file is not text: if it is raw floats, set `format` to f64 or f32")
     is_plain = (options.column, options.weight_column, options.header) == (None, None, None)
     is_list = format == "list" or (
@@ -57,9 +57,7 @@ def open_text(text: str, format: str, options: ReadOptions, max_bytes: int | Non
     # However many comments and unwanted lines come first, what follows them is judged.
     preamble = re.match(rf"(?:(?:{spelling.COMMENT})?\n)*+", text)
     start = preamble.end() if preamble else 0
-    opening = text[:start] + "".join(
-        block for block, _ in zip(_blocks(text, start), range(2), strict=False)
-    )
+    opening = text[:start] + "".join(islice(_blocks(text, start), 2))
     separator = separator or find_separator(opening, options)
     layout = find_layout(opening, separator, options, is_csv=format != "txt")
     return DelimitedTable(text, separator, layout, options)
@@ -101,14 +99,11 @@ class DelimitedTable(Table):
     def numbers(self, column: int) -> Floats:
         cells = self.cells(column)
         numbers = parse_cells(cells, self, points_may_group=self._separator == ";")
-        if self.lines is not None and (gaps := np.isnan(numbers)).any():
+        if (gaps := np.isnan(numbers)).any():
             # A column's name among its numbers is a header, even if no gap sets it off.
             names = f"{spelling.MEASURE}|{re.escape(self.names[column]) or 'loss'}"
-            rows = np.flatnonzero(gaps)[
-                matches(keep_rows(cells, gaps), rf"(?i)^\s*(?:{names})\s*$")
-            ]
-            if len(rows):
-                raise self._second_table([int(self.lines[row]) for row in rows[:100]])
+            gaps[gaps] = matches(keep_rows(cells, gaps), rf"(?i)^\s*(?:{names})\s*$")
+            self._refuse_headers(gaps)
         return numbers
 
     def _without_comments(self, block: str) -> str:
@@ -125,16 +120,17 @@ class DelimitedTable(Table):
         return re.sub(f"(?m)^(?:{spelling.COMMENT})$", replacement, block)
 
     def _cut_footer(self) -> None:
-        """Closing lines with no data, from the first that follows a gap or has too few fields."""
+        """Closing lines with no data, from a gap, a note or a line of words that does not fit."""
         body = self._body
         cut = end = len(body)
         for _ in range(_LONGEST_FOOTER):
             start = body.rfind(b"\n", 0, end) + 1
             line = body[start:end].decode()
             record = next(parse_records([line[:10_000]], self._separator), None)
-            if not start or line.count('"') % 2 or (record and _holds_data(record)):
+            if not start or line.count('"') % 2 or (record and record.could_be_data):
                 break
-            if not record or len(record.cells) != len(self.names):
+            is_short = record and len(record.cells) != len(self.names)
+            if not record or record.is_note or (is_short and not re.search("[0-9]", line)):
                 cut = start
             end = start - 1
         del body[cut:]
@@ -158,19 +154,16 @@ class DelimitedTable(Table):
     def _number_lines(self) -> Flags:
         """Find each row's line, and return which rows follow an empty line."""
         first, rows = self._layout.first_line, len(self._cells)
-        if self._body.count(b"\n") == rows:
+        is_end = np.frombuffer(self._body, np.uint8) == ord("\n")
+        if np.count_nonzero(is_end) == rows:
             self.lines = range(first, first + rows)
             after_gap = np.zeros(rows, bool)
         else:
-            ends = np.flatnonzero(np.frombuffer(self._body, np.uint8) == ord("\n"))
-            filled = np.diff(ends, prepend=-1) > 1
+            filled = np.diff(np.flatnonzero(is_end), prepend=-1) > 1
             # Otherwise a field spans lines, or Arrow let an unclosed quotation mark swallow some.
-            lines = (
-                first + np.flatnonzero(filled)
-                if filled.sum() == rows
-                else np.array(self._check_records())
-            )
-            self.lines, after_gap = lines, np.r_[True, filled][lines - first] == 0
+            is_plain = filled.sum() == rows
+            lines = first + np.flatnonzero(filled) if is_plain else np.array(self._check_records())
+            self.lines, after_gap = lines, ~np.r_[True, filled][lines - first]
         return after_gap
 
     def _check_one_table(self, after_gap: Flags) -> None:
@@ -189,8 +182,11 @@ class DelimitedTable(Table):
         for cells, name in zip(self._cells.columns, self.names, strict=True):
             if repeats.any():
                 repeats &= matches(cells, rf"^\s*{re.escape(name)}\s*$")
-        if self.lines is not None and len(rows := np.flatnonzero(words | repeats)):
-            raise self._second_table([int(self.lines[row]) for row in rows[:100]])
+        self._refuse_headers(words | repeats)
+
+    def _refuse_headers(self, rows: Flags) -> None:
+        if self.lines is not None and rows.any():
+            raise self._second_table([int(self.lines[row]) for row in np.flatnonzero(rows)[:100]])
 
     def _check_records(self) -> list[int]:
         """The slow way through the rows, which finds a faulty one or else the line of each."""
@@ -214,30 +210,17 @@ class DelimitedTable(Table):
             f"line {line}: {quote(self._separator.join(cells))} has {len(cells)} "
             f"field{'s' * (len(cells) != 1)}, but the table has {len(self.names)}: correct it, or "
             f"leave it out by setting `lines` to {without}"
-            + "; if every number is a sample, set `format` to list"
-            * is_list
+            + ("; if every number is a sample, set `format` to list" if is_list else "")
         ).offering([("format", "list")] * is_list + [("lines", without)])
 
     def _second_table(self, lines: list[int]) -> AmbiguousTableError:
         line, without = lines[0], self.options.lines_without
-        ranges = (
-            without((line, LAST_LINE)),
-            without((1, line - 1)),
-            without(*((n, n) for n in lines)),
-        )
+        above, below = without((line, LAST_LINE)), without((1, line - 1))
+        both = without(*((each, each) for each in lines))
         return AmbiguousTableError(
-            f"line {line} looks like the start of another table: set `lines` to {ranges[0]} for "
-            f"what is above it, to {ranges[1]} for the rest, or to {ranges[2]} for both as one"
-        ).offering([("lines", choice) for choice in ranges])
-
-
-def _holds_data(record: Record) -> bool:
-    first = record.cells[0]
-    is_garbled = len(record.cells) == 1 and re.fullmatch(r"\s*\S*[0-9]\S*\s*", first)
-    is_missing = any(spelling.fits(spelling.MISSING, cell) for cell in record.cells)
-    return bool(
-        record.has_number or is_garbled or is_missing or spelling.fits(spelling.DATE, first)
-    )
+            f"line {line} looks like the start of another table: set `lines` to {above} for "
+            f"what is above it, to {below} for the rest, or to {both} for both as one"
+        ).offering([("lines", choice) for choice in (above, below, both)])
 
 
 def _blocks(text: str, start: int = 0) -> Iterator[str]:

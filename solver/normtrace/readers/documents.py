@@ -4,13 +4,15 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from normtrace._arrays import Floats
+from normtrace._arrays import Floats, Ints
 from normtrace._runtime.checkpoints import pause
 from normtrace.readers import spelling
 from normtrace.readers.cells import parse_cells
@@ -32,9 +34,8 @@ class JsonTable(Table):
         self._keys: list[str] = []
         self._columns: list[list[Any]] = []
         self._index: list[Any] = []
-        document, lines = _parse(text)
-        self.lines = np.array(lines) if lines else None
-        if options.lines and not lines and not isinstance(document, dict):
+        document, self.lines = _parse(text)
+        if options.lines and self.lines is None and not isinstance(document, dict):
             raise ReadError("`lines` applies to JSON only if each line holds one row")
         super().__init__(self._arrange(document), options)
 
@@ -42,14 +43,14 @@ class JsonTable(Table):
         return _as_cells(self._values(column))
 
     def head(self, column: int, rows: int) -> list[str]:
-        return list(map(_as_text, self._values(column, rows)))
+        return list(map(_as_text, self._values(column, slice(rows))))
 
     def row_labels(self, read: Sequence[int]) -> Iterator[pa.ChunkedArray]:
         if self._index:
             yield _as_cells(self._index)
         for column in range(min(len(self.names), LABEL_COLUMNS)):
-            if column not in read and str in map(type, values := self._values(column)):
-                yield _as_cells(values)
+            if column not in read and str in map(type, self._values(column, slice(-16, None))):
+                yield self.cells(column)
 
     def numbers(self, column: int) -> Floats:
         values = self._values(column)
@@ -66,12 +67,13 @@ class JsonTable(Table):
             [v if type(v) is float else x for v, x in zip(values, numbers, strict=True)]
         )
 
-    def _values(self, column: int, rows: int | None = None) -> list[Any]:
+    def _values(self, column: int, rows: slice = slice(None)) -> list[Any]:
         if self._columns:
-            return self._columns[column][:rows]
+            return self._columns[column][rows]
         if isinstance(self._rows[0], list):
-            return [row[column] for row in self._rows[:rows]]
-        return [row.get(self._keys[column]) for row in self._rows[:rows]]
+            return [row[column] for row in self._rows[rows]]
+        key = self._keys[column]
+        return [row.get(key) for row in self._rows[rows]]
 
     def _arrange(self, document: Any) -> list[str]:
         """Keep the document as columns or as rows, and return the columns' names."""
@@ -88,7 +90,7 @@ class JsonTable(Table):
     def _arrange_rows(self, rows: list[Any]) -> list[str]:
         self._rows = rows
         first = rows[0]
-        for index, row in enumerate(rows):
+        for index, row in enumerate(rows if set(map(type, rows)) != {dict} else []):
             if type(row) is not type(first) or (isinstance(row, list) and len(row) != len(first)):
                 raise ReadError(f"{self.place(index)}: this row is not shaped like the first")
         if isinstance(first, list):
@@ -143,27 +145,31 @@ class JsonTable(Table):
         return spelling.fold_name(column) in map(spelling.fold_name, keys)
 
 
-def _parse(text: str) -> tuple[Any, list[int]]:
+def _parse(text: str) -> tuple[Any, Ints | None]:
     """The document; or for JSON Lines, the documents and their lines."""
     try:
-        return _loads(text), []
+        return _loads(text), None
     except (ValueError, RecursionError) as error:
         if getattr(error, "msg", "") != "Extra data":
+            is_list = text.count("[") == 1 and "{" not in text
             raise ReadError(
-                f"this is not readable JSON: {quote(str(error), 120)[1:-1]}; "
-                "if it is a printed list or array, set `format` to list"
-            ).offering([("format", "list")]) from error
-    documents, lines = [], []
-    for number, line in enumerate(text.split("\n"), start=1):
-        if not number % HEAD_ROWS:
-            pause()
+                f"this is not readable JSON: {quote(str(error), 120)[1:-1]}"
+                + ("; if it is a printed list or array, set `format` to list" if is_list else "")
+            ).offering([("format", "list")] * is_list) from error
+    lines = text.split("\n")
+    filled = list(map(bool, map(str.strip, lines)))
+    numbers = np.flatnonzero(filled) + 1
+    with suppress(ValueError, RecursionError):  # all at once is twice as fast
+        documents = _loads(f"[{','.join(compress(lines, filled))}]")
+        if len(documents) == len(numbers):
+            return documents, numbers
+    for number in numbers.tolist():
+        pause()
         try:
-            if line.strip():
-                documents.append(_loads(line))
-                lines.append(number)
-        except (ValueError, RecursionError) as error:
-            raise ReadError(f"line {number} is not JSON, or text follows the JSON") from error
-    return documents, lines
+            _loads(lines[number - 1])
+        except (ValueError, RecursionError):
+            break
+    raise ReadError(f"line {number} is not JSON, or text follows the JSON")
 
 
 def _loads(text: str) -> Any:
@@ -180,7 +186,7 @@ def _are_row_labels(keys: Iterable[str]) -> bool:
 
 
 def _keys_of(rows: list[dict[str, Any]]) -> list[str]:
-    return list({key: None for row in rows for key in row})
+    return list(dict.fromkeys(chain.from_iterable(rows)))
 
 
 def _holds_floats(value: Any) -> bool:
@@ -197,11 +203,14 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def _as_cells(values: list[Any]) -> pa.ChunkedArray:
-    """Built from buffers, since `pa.array` would import pandas."""
-    texts = [_as_text(value).encode(errors="replace") for value in values]
-    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(texts))]
-    return pa.chunked_array([pa.Array.from_buffers(pa.large_string(), len(texts), buffers)])
+    """By way of one buffer, since `pa.array` would import pandas."""
+    texts = values if set(map(type, values)) == {str} else list(map(_as_text, values))
+    if (joined := "\0".join(texts)).count("\0") >= len(texts):
+        joined = "\0".join(text.replace("\0", " ") for text in texts)
+    data = joined.encode(errors="replace")
+    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
+    cells = pc.split_pattern(pa.Array.from_buffers(pa.large_string(), 1, buffers), "\0")
+    return pa.chunked_array([cells.flatten()[: len(values)]])
 
 
 def _as_text(value: Any) -> str:

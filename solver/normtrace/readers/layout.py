@@ -48,7 +48,10 @@ def find_layout(opening: str, separator: str, options: ReadOptions, is_csv: bool
             skipped = [record for record in above if record.line < top.line and record.has_number]
             names = [top.cells[0].removeprefix("#") or top.cells[0], *top.cells[1:]]
             first = next((record.line for record in head if record.line > top.line), len(lines) + 1)
-            return Layout(names, top.line, first, skipped if len(skipped) > 1 else [])
+            # One such line is a title, unless it has a header of its own.
+            shapes = {(record.line + 1, len(record.cells)) for record in above}
+            is_title = len(skipped) == 1 and (skipped[0].line, len(skipped[0].cells)) not in shapes
+            return Layout(names, top.line, first, [] if is_title else skipped)
 
     # Without a header, lines that lack their number are rows all the same, up to a gap.
     first = rows[0].line
@@ -93,7 +96,8 @@ def _header_of_words(above: list[Record], rows: list[Record], lines: list[str]) 
             return Record(line, (cells + [""] * width)[:width])
     if not offers:
         return None
-    offers = [record for record in offers if _names_measure(record.cells)][:1] or offers
+    if named := [record for record in offers if _names_measure(record.cells)]:
+        return named[-1]
     # A title fills fewer fields than the header, reads as a sentence, or is set off by a gap.
     if width > 1:
         return max(offers, key=lambda r: (sum(map(bool, r.cells[1:])), not is_prose(r.cells)))

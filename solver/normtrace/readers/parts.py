@@ -16,7 +16,7 @@ import normtrace as nt
 from normtrace._arrays import Floats, Ints
 from normtrace._data.checks import Sense
 from normtrace.readers.columnar import ParquetTable
-from normtrace.readers.columns import choose_losses, find, find_weights, label
+from normtrace.readers.columns import choose_losses, find, find_weights
 from normtrace.readers.errors import ReadError
 from normtrace.readers.formats import check_options
 from normtrace.readers.options import ReadOptions
@@ -91,8 +91,8 @@ def _with_names(table: ParquetTable) -> ReadOptions:
     if "log_weights" in weights:
         raise ReadError("log-weights need a single file: join the files, or save the weights")
     at = find(table, column) if column else choose_losses(table, list(weights.values()))
-    weight_column = label(table, weights["weights"]) if weights else ""
-    return replace(table.options, column=label(table, at), weight_column=weight_column)
+    weight_column = table.selectors[weights["weights"]] if weights else ""
+    return replace(table.options, column=table.selectors[at], weight_column=weight_column)
 
 
 def _find_files(sources: Iterable[str | Path]) -> list[Path]:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from normtrace.readers.errors import ReadError
-from normtrace.readers.spelling import COMMENT, NOTE, fits, looks_numeric
+from normtrace.readers.spelling import COMMENT, DATE, MISSING, NOTE, fits, looks_numeric
 from normtrace.readers.table import MAX_COLUMNS
 
 _JUDGED_RECORDS = 200
@@ -20,7 +20,17 @@ class Record(NamedTuple):
 
     @property
     def has_number(self) -> bool:
-        return any(map(looks_numeric, self.cells[:MAX_COLUMNS])) and not fits(NOTE, self.cells[0])
+        return any(map(looks_numeric, self.cells[:MAX_COLUMNS])) and not self.is_note
+
+    @property
+    def is_note(self) -> bool:
+        return fits(NOTE, " ".join(self.cells[:2]))
+
+    @property
+    def could_be_data(self) -> bool:
+        """Whether it has a number, even a garbled one, a date, or a mark for a missing value."""
+        signs = rf"{DATE}|{MISSING}|\S*[0-9]\S*|.*[0-9][.,][0-9].*"
+        return self.has_number or (not self.is_note and any(fits(signs, c) for c in self.cells))
 
 
 def parse_records(
@@ -44,7 +54,7 @@ def tidy(text: str, separator: str) -> str:
     """Drop padding, and empty the lines that hold nothing. Every line keeps its number."""
     if separator == " ":
         text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
-    elif ' "' in text:
+    elif '"' in text and ' "' in text:  # one character is found ten times faster
         text = re.sub(f'{re.escape(separator)} +"', f'{separator}"', text)
     mark = re.escape(separator)
     return re.sub(rf'\n(?:[ \t\xa0{mark}]++|""(?:{mark}"")++)(?=\n)', "\n", f"\n{text}\n")[1:-1]

@@ -11,8 +11,7 @@ import numpy as np
 import normtrace as nt
 from normtrace._arrays import Flags, Floats, Ints
 from normtrace._runtime.checkpoints import pause
-from normtrace.readers import spelling
-from normtrace.readers.columns import find, label
+from normtrace.readers.columns import find, is_candidate
 from normtrace.readers.errors import InvalidCellError, ReadError, check_size, quote
 from normtrace.readers.options import spell_ranges
 from normtrace.readers.table import Table
@@ -96,11 +95,9 @@ class Columns(Rows):
     def labels(self) -> list[str] | None:
         """What names the rows: the first column of dates, of words or with an index's name."""
         table = self._table
-        for name in self.skipped:
-            head = table.head(find(table, name), 1)
-            unnamed = name == "1" and any(table.names)
-            if unnamed or spelling.names_index(name) or not any(map(spelling.looks_numeric, head)):
-                return self.text(name)
+        for at, name in enumerate(table.selectors):
+            if name in self.skipped and name != self.weight_column and not is_candidate(table, at):
+                return self._as_text(table.cells(at))
         keys = next(table.row_labels(range(len(table.names))), None)
         return None if keys is None else self._as_text(keys)
 
@@ -146,7 +143,7 @@ def take_columns(
     rows = len(numbers)
     for at, array in every_read.items():
         if len(array) != rows:
-            first, other = (quote(label(table, i)) for i in (leader, at))
+            first, other = (quote(table.selectors[i]) for i in (leader, at))
             raise ReadError(f"{first} has {rows:,} values, but {other} has {len(array):,}")
     # The minimum is NaN if any value is, and needs no array of flags.
     strict = weights.values() if keep_gaps else read
@@ -165,13 +162,13 @@ def take_columns(
     return Columns(
         weights=arrays.get(weights.get("weights", -1)),
         log_weights=arrays.get(weights.get("log_weights", -1)),
-        weight_column=next((label(table, at) for at in weights.values()), None),
+        weight_column=next((table.selectors[at] for at in weights.values()), None),
         lines=lines,
         dropped_lines=dropped,
         unit="row" if table.lines is None else "line",
-        names=[label(table, at) for at in chosen],
+        names=[table.selectors[at] for at in chosen],
         arrays=[arrays[at] for at in chosen],
-        skipped=[label(table, at) for at in range(len(table.names)) if at not in arrays],
+        skipped=[table.selectors[at] for at in range(len(table.names)) if at not in arrays],
         _table=table,
         _keep=keep,
     )
@@ -222,7 +219,7 @@ def _gap_error(table: Table, column: int, gaps: Flags) -> InvalidCellError:
     row, others = int(gaps.argmax()), int(gaps.sum()) - 1
     cell = table.cell(column, row)
     found = f"{quote(cell)} is not a number" if cell.strip() else "the cell is blank"
-    where = "" if table.names == [""] else f", column {quote(label(table, column))}"
+    where = "" if table.names == [""] else f", column {quote(table.selectors[column])}"
     more = f" ({others:,} more like it)" if others else ""
     return InvalidCellError(
         f"{table.place(row)}{where}: {found}{more}: "

@@ -25,7 +25,7 @@ NUMBER_LIKE = (
 MISSING = r"[-–—?.]+|n/?a|n\.a\.|null|none|nil|missing|<na>|#[a-z/0]+[!?]|#n/a|##+"
 DATE = r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[a-z]{3})[-/. ][0-9]{1,4}(?:[t ].*)?|[0-9]{4}-[0-9]{2}"
 COMMENT = r"#+ .*|#|```\w*"
-NOTE = r"(?:sources?|notes?|quelle|generated|exported|created|printed)\b.*:.*|(?:copyright|©) .*"
+NOTE = r"(?:sources?|notes?|quelle|generated|exported|created)(?: [a-z]+)?:.*|(?:copyright|©) .*"
 
 MEASURE = "loss|losses|returns?|rewards?|costs?|values?|scores?|nll|pnl"
 _INDEX = (
@@ -35,6 +35,7 @@ _INDEX = (
 )
 _WEIGHT = "weights?|wt|wgt|probs?|proba|probability|probabilities|gewicht|poids|peso"
 _LONGEST_CELL = 400
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")
 
 
 def fold(text: str) -> str:
@@ -52,6 +53,8 @@ def fits(pattern: str, cell: str) -> bool:
 
 
 def looks_numeric(cell: str) -> bool:
+    if _PLAIN_NUMBER.fullmatch(cell):
+        return True
     # "info" is a word, not an infinity with a unit.
     return fits(NUMBER_LIKE, cell) and not re.search("inf(?!inity)[a-z]", cell.lower())
 

@@ -29,21 +29,21 @@ class Summary(NamedTuple):
 def find_summaries(
     labels: pa.ChunkedArray, numbers: Floats | Flags, *, first: bool
 ) -> dict[int, Summary]:
-    """By row. `labels` is a column of text, which may be the table's `first`."""
-    if len(labels) != len(numbers):
+    """By row. `labels` is a column of text, or its last rows, and may be the table's `first`."""
+    if (offset := len(numbers) - len(labels)) < 0 or not len(labels):
         return {}
+    numbers = numbers[offset:]
     start = max(1, len(labels) - _CLOSING_ROWS)
     closing = (start + np.flatnonzero(~np.isnan(numbers[start:]))).tolist()
-    earlier = [label or "" for label in labels[: min(HEAD_ROWS, len(labels) - 1)].to_pylist()]
 
     found: dict[int, Summary] = {}
     for row in reversed(closing):
         label = labels[row].as_py() or ""
-        if label in earlier[:row]:  # a category, such as the grade "average"
-            break
         certain = fits(f"({_SUMMARY}|{_STATISTIC}){_SUFFIX}", label)
         if not (certain or fits(rf"(totals?|sum|average)\b.*|{NOTE}" + "|" * first, label)):
             break
+        if labels[row].as_py() in labels[: min(HEAD_ROWS, row)].to_pylist():
+            break  # a category, such as the grade "average"
         found[row] = Summary(label, certain)
     if not any(fits(f"({_SUMMARY}){_SUFFIX}", summary.label) for summary in found.values()):
         found = {row: summary for row, summary in found.items() if not summary.certain}
@@ -57,4 +57,4 @@ def find_summaries(
         found |= {
             row: Summary(labels[row].as_py(), True) for row in np.flatnonzero(marked).tolist()
         }
-    return found
+    return {offset + row: summary for row, summary in found.items()}

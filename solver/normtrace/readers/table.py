@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,12 @@ class Table(ABC):
     def __init__(self, names: Sequence[str], options: ReadOptions) -> None:
         check_width(len(names))
         self.names, self.options = [name.strip() for name in names], options
+        counts = Counter(self.names)
+        self.selectors = [
+            name if 0 < len(name) <= 80 and counts[name] == 1 else str(position)
+            for position, name in enumerate(self.names, start=1)
+        ]
+        """For each column, the value of `column` that selects it."""
 
     @abstractmethod
     def cells(self, column: int) -> pa.ChunkedArray:

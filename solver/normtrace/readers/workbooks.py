@@ -5,12 +5,13 @@ import re
 from functools import partial
 from typing import Any
 
-from python_calamine import CalamineWorkbook, CellError
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError
 
 from normtrace._runtime.checkpoints import pause
 from normtrace.readers.archives import Bytes, choose_sheet, open_zip
-from normtrace.readers.errors import ReadError, check_size, reporting_damage
+from normtrace.readers.errors import check_size, reporting_damage
 from normtrace.readers.options import ReadOptions
+from normtrace.readers.spelling import looks_numeric
 
 _BYTES_PER_CELL = 32
 _LARGEST_GRID_BYTES = 2**32
@@ -26,10 +27,8 @@ def sheet_as_text(data: Bytes, options: ReadOptions, max_bytes: int | None) -> s
             check_size(_grid_bytes(archive.read(member)), max_bytes or _LARGEST_GRID_BYTES)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data.data))
         names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
-        if options.sheet is None:  # an empty sheet is no candidate
-            names = [name for name in names if load(name).start]
-        if not names:
-            raise ReadError("the workbook is empty")
+        if options.sheet is None and len(names) > 1:  # a sheet of notes is no candidate
+            names = [name for name in names if _has_number(load(name))] or names
         sheet = load(choose_sheet(names, options.sheet))
     top, _ = sheet.start or (0, 0)
     mark, lines, size = "," if options.decimal == "comma" else ".", [""] * top, 0
@@ -38,6 +37,11 @@ def sheet_as_text(data: Bytes, options: ReadOptions, max_bytes: int | None) -> s
         lines.append("\t".join([_as_text(cell, mark) for cell in row]))
         check_size(size := size + len(lines[-1]), max_bytes)
     return "\n".join(lines)
+
+
+def _has_number(sheet: CalamineSheet) -> bool:
+    rows = sheet.iter_rows() if sheet.start else ()
+    return any(looks_numeric(str(cell)) for row in rows for cell in row if cell != "")
 
 
 def _grid_bytes(xml: bytes) -> int:
