@@ -11,6 +11,7 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 
 import normtrace as nt
 from normtrace_service.cli import progress
@@ -119,6 +120,41 @@ def test_several_columns(normtrace, columns):
     bodies = map(json.loads, normtrace.output(f"{line} -f json").splitlines())
     assert [body["column"] for body in bodies] == ["a", "=b"]
     assert "two.csv, column =b: 2 losses" in normtrace.output(line)
+
+
+def test_a_table_marks_where_few_samples_carry_the_posterior(normtrace):
+    small, large = normtrace.output("trace in.csv --lambdas 0.01 1").splitlines()[-2:]
+    counts = 1 / (softmax(-LOSSES / [[0.01], [1]], axis=1) ** 2).sum(axis=1)
+    assert counts[0] < 30 < counts[1]
+    assert small.endswith(f"only {counts[0]:.2g} samples")
+    assert "only" not in large
+
+
+def test_effective_samples_as_a_target(normtrace):
+    normtrace.output("calibrate in.csv --effective-samples 50 --probabilities p.csv")
+    assert 1 / (pd.read_csv("p.csv").kl ** 2).sum() == pytest.approx(50)
+
+
+def test_log_weights_that_underflow(normtrace):
+    Path("logs.csv").write_text("x,logq\n1000,0\n0,-800\n")
+    normtrace.output("trace logs.csv --log-weight-column logq --lambdas 1 --probabilities p.csv")
+    np.testing.assert_allclose(pd.read_csv("p.csv").iloc[:, 1], [np.exp(-200), 1], rtol=1e-12)
+
+
+def test_counts_as_weights(normtrace):
+    Path("counts.csv").write_text("loss,n\n0,9000\n1,1000\n")
+    body = normtrace.json("bounds counts.csv -w n --confidence 0.95 --sample-size 10000")
+    ends = [body[end]["risk"] for end in ("lower", "upper")]
+    assert ends == pytest.approx([0.094, 0.106], abs=3e-4)
+
+
+def test_the_librarys_advice_is_spelled_as_flags_that_work(normtrace):
+    assert "--sense max" in normtrace.error("calibrate in.csv --risk 5")
+    assert normtrace.json("calibrate in.csv --risk 5 --sense max")["risk"] == pytest.approx(5)
+    assert "--unreachable nearest" in normtrace.error("calibrate in.csv --distance 100")
+    line = "calibrate in.csv --distance 100 --unreachable nearest"
+    assert normtrace.output(line).endswith("not reached\n")
+    assert normtrace.frame(line).reached.tolist() == [False]
 
 
 def test_a_float32_map_gives_the_id_of_its_float64(normtrace):

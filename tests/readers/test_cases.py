@@ -74,7 +74,7 @@ class Http:
         return body["id"], expand(body["lines"]), expand(body["dropped_lines"])
 
 
-@pytest.fixture(params=["python", "command"])
+@pytest.fixture(params=["python", "command", "http"])
 def interface(request, capsys):
     if request.param == "http":
         return Http(request.getfixturevalue("shared_server"))

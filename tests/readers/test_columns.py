@@ -6,7 +6,7 @@ import pytest
 
 import normtrace as nt
 from normtrace import readers
-from normtrace.readers import read_columns, read_samples
+from normtrace.readers import formats, read_columns, read_samples
 from tests.readers.files import npy, npz, parquet, saved
 
 FRAME = pd.DataFrame(
@@ -76,6 +76,8 @@ def test_the_keys_of_a_pandas_frame_label_its_rows():
 def test_log_weights(content, options):
     samples = read_samples(content, **options)
     assert (samples.weights, samples.log_weights.tolist()) == (None, [0, -800])
+    found = nt.solve(nt.read(content, **options), "kl", 1.0).probabilities()
+    np.testing.assert_allclose(found, [np.exp(-200), 1], rtol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -103,6 +105,16 @@ def test_a_file_may_change_after_it_is_read(replacement, tmp_path):
     solution = nt.solve(nt.read(path), "kl", 1.0)
     np.save(path, replacement)
     np.testing.assert_allclose(solution.probabilities(), np.exp(-values) / np.exp(-values).sum())
+
+
+@pytest.mark.parametrize("size", [200_000, 3], ids=["as long", "shorter"])
+def test_a_mapped_file_that_changes_is_an_error(size, tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "_LARGEST_UNMAPPED", 1000)
+    np.save(path := tmp_path / "x.npy", np.random.default_rng(0).normal(size=200_000))
+    solution = nt.solve(nt.read(path), "kl", 1.0)
+    np.save(path, np.zeros(size))
+    with pytest.raises(nt.InputError, match="changed"):
+        solution.probabilities()
 
 
 def test_a_checkpoint_can_stop_the_reading():

@@ -12,7 +12,8 @@ from normtrace.errors import NormtraceError
 from normtrace_service.cli.arguments import READING_FLAGS, build_parser
 
 _EXTRAS = {"dask": "dask", "distributed": "dask", "matplotlib": "plot"}
-_LIBRARY_OPTION = re.compile(r"`(\w+)`")
+# The readers write `weight_column`, and the solver sense="max".
+_LIBRARY_OPTION = re.compile(r'`(\w+)`|\b(sense|unreachable)="(\w+)"|\bsample_size\b=?')
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -62,7 +63,9 @@ def _tune_for_a_short_life() -> None:
 
 
 def _as_flag(option: re.Match[str]) -> str:
-    return READING_FLAGS.get(option[1], option[0])
+    if option[1]:
+        return READING_FLAGS.get(option[1], option[0])
+    return f"--{option[2]} {option[3]}" if option[2] else "--sample-size"
 
 
 def _fail(message: str) -> int:

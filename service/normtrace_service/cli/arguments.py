@@ -11,6 +11,7 @@ from normtrace.readers.options import ReadOptions
 TARGETS = {
     "distance": "the divergence of P from the reference",
     "ess_fraction": "the effective share of the samples, in (0, 1]",
+    "effective_samples": "the effective number of samples, 1 / Σ P²",
     "risk": "the mean loss under P",
     "normalization": "N, where it is monotone in λ",
 }
@@ -90,6 +91,12 @@ def _calibrate(parser: argparse.ArgumentParser) -> None:
     )
     for name, meaning in TARGETS.items():
         choice.add_argument("--" + name.replace("_", "-"), type=float, metavar="X", help=meaning)
+    parser.add_argument(
+        "--unreachable",
+        choices=("raise", "nearest"),
+        default="raise",
+        help="if no λ meets the target, fail (default) or give the nearest solution",
+    )
     _problem(parser, default="kl", sense=True)
     _input(parser)
     _output(parser)
@@ -108,6 +115,12 @@ def _bounds(parser: argparse.ArgumentParser) -> None:
         type=float,
         metavar="X",
         help="empirical-likelihood interval for the mean at this level, such as 0.95",
+    )
+    parser.add_argument(
+        "--sample-size",
+        type=float,
+        metavar="N",
+        help="with --confidence: the weights are counts of this many draws in all",
     )
     _problem(parser, default="kl, or reverse_kl with --confidence", sense=False)
     _input(parser)

@@ -9,10 +9,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from normtrace._kernels.results import FEW_SAMPLES
 from normtrace_service import bodies
 from normtrace_service.cli.inputs import Input, printable
 from normtrace_service.cli.questions import Answer, Results
 
+_MANY_SAMPLES = 10 * FEW_SAMPLES
 _HEADINGS = {
     "bound": "",
     "lam": "λ",
@@ -42,7 +46,9 @@ def _table(data: Input, answers: list[Answer]) -> str:
         ]
         widths = [max(map(len, column)) + 2 for column in columns]
         lines += ["", answer.title]
-        for cells, note in zip(zip(*columns, strict=True), ["", *map(_note, rows)], strict=True):
+        counts = [n for s in answer.solutions.values() for n in np.ravel(s.effective_samples)]
+        notes = [_note(row, n, summary.size) for row, n in zip(rows, counts, strict=True)]
+        for cells, note in zip(zip(*columns, strict=True), ["", *notes], strict=True):
             lines.append("".join(map(str.rjust, cells, widths)) + note)
     return "\n".join(lines)
 
@@ -82,6 +88,8 @@ def _rows(answer: Answer) -> Iterator[dict[str, Any]]:
         labels = {"divergence": generator.name, "alpha": generator.alpha}
         labels |= {"bound": bound} if bound else {}
         fields = solution.to_dict()
+        if answer.may_fall_short:
+            fields["reached"] = bool(solution.reached)
         for values in zip(*fields.values(), strict=True) if solution.shape else [fields.values()]:
             yield labels | dict(zip(fields, values, strict=True))
 
@@ -96,8 +104,11 @@ def _readable(name: str, values: list[Any]) -> list[str]:
     return [f"{value:.{digits}g}" for value in values]
 
 
-def _note(row: dict[str, Any]) -> str:
-    return "  saturated" if row["saturated"] else "" if row["admissible"] else "  sparse"
+def _note(row: dict[str, Any], effective_samples: float, size: int) -> str:
+    note = "  saturated" if row["saturated"] else "" if row["admissible"] else "  sparse"
+    if effective_samples < FEW_SAMPLES and size >= _MANY_SAMPLES and not row["saturated"]:
+        note += f"  only {effective_samples:.2g} samples"
+    return note if row.get("reached", True) else note + "  not reached"
 
 
 def _exact(value: Any) -> str:

@@ -25,6 +25,7 @@ class Answer:
     body: Callable[[str], bodies.Body]
     """The matching route's reply, given the dataset's id, which is costly and so made on demand."""
     curve: nt.Curve | None = None
+    may_fall_short: bool = False
 
 
 Results = list[tuple[Input, list[Answer]]]
@@ -55,17 +56,29 @@ def trace(losses: nt.Losses, generator: nt.Generator, arguments: Namespace) -> A
 def calibrate(losses: nt.Losses, generator: nt.Generator, arguments: Namespace) -> Answer:
     (name,) = (name for name in TARGETS if getattr(arguments, name) is not None)
     target = getattr(arguments, name)
-    solution = nt.calibrate(losses, generator, sense=arguments.sense, **{name: target})
+    solution = nt.calibrate(
+        losses,
+        generator,
+        sense=arguments.sense,
+        unreachable=arguments.unreachable,
+        **{name: target},
+    )
     return Answer(
         f"{generator.label}, {name} = {target:.15g}",
         {"": solution},
         lambda dataset: bodies.solution_body(dataset, solution),
+        may_fall_short=arguments.unreachable == "nearest",
     )
 
 
 def bounds(losses: nt.Losses, generator: nt.Generator, arguments: Namespace) -> Answer:
     found = nt.risk_bounds(
-        losses, generator, arguments.radius, tail=arguments.tail, confidence=arguments.confidence
+        losses,
+        generator,
+        arguments.radius,
+        tail=arguments.tail,
+        confidence=arguments.confidence,
+        sample_size=arguments.sample_size,
     )
     return Answer(
         f"{generator.label}, radius {found.radius:.7g}: "

@@ -35,9 +35,9 @@ class JsonTable(Table):
         self._columns: list[list[Any]] = []
         self._index: list[Any] = []
         document, self.lines = _parse(text)
-        if options.lines and self.lines is None and not isinstance(document, dict):
-            raise ReadError("`lines` applies to JSON only if each line holds one row")
         super().__init__(self._arrange(document), options)
+        if options.lines and self.lines is None and len(self._rows) != 1:
+            raise ReadError("`lines` applies to JSON only if each line holds one row")
 
     def cells(self, column: int) -> pa.ChunkedArray:
         return _as_cells(self._values(column))

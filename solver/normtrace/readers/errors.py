@@ -21,8 +21,8 @@ class ReadError(InputError):
     code = "unreadable_file"
     choices: Sequence[Choice] = ()
 
-    def offering(self, choices: Sequence[Choice | str]) -> Self:
-        self.choices = [("column", c) if isinstance(c, str) else c for c in choices]
+    def offering(self, choices: Sequence[Choice]) -> Self:
+        self.choices = list(choices)
         return self
 
 

@@ -130,9 +130,8 @@ def _is_header(first: Record, rows: list[Record], is_csv: bool) -> bool:
         and not (looks_numeric(cell) or looks_missing(cell))
     ]
     counting = [str(i) for i in range(len(cells))]  # pandas's names for columns that have none
-    if any(map(spelling.names_index, words)) or (
-        numbers and rows and cells == ["", *counting[:-1]]
-    ):
+    is_indexed = any(map(spelling.names_index, words)) and not any("." in n for n in numbers)
+    if is_indexed or (numbers and rows and cells == ["", *counting[:-1]]):
         return True
     is_labelled = spelling.names_index(cells[0]) and cells[0] != below[0]
     if numbers:

@@ -47,6 +47,17 @@ def read(
 def read_samples(source: Source, format: str | None = None, **options: Any) -> Samples:
     r"""Read one column as `read` does, but leave it unchecked and say where it came from.
 
+    Args:
+        source: A path, bytes or a binary file.
+        format: One of `FORMATS`. Only raw floats need it.
+        **options: As for `read`.
+
+    Returns:
+        The losses and any weights, with the file's line for each and the lines that were dropped.
+
+    Raises:
+        ReadError: With the place, the cause and the option that settles it.
+
     Example:
         >>> samples = nt.readers.read_samples(b"id,x\n1,0.5\n2,\n3,2\n", drop_missing=True)
         >>> samples.column, samples.lines.tolist(), samples.dropped_lines.tolist()

@@ -68,7 +68,7 @@ def leading_records(opening: str, separator: str) -> list[Record]:
 
 
 def is_prose(cells: list[str]) -> bool:
-    return any(cell.startswith(" ") or cell.endswith(":") for cell in cells)
+    return any(cell.startswith(" ") or cell.endswith(":") or fits(DATE, cell) for cell in cells)
 
 
 def usual_width(head: list[Record]) -> int:

@@ -55,8 +55,8 @@ class Samples(Rows):
     """The column that the values came from, or None if the file has one and does not name it."""
 
     def losses(self, *, copy: bool = False, sense: Sense = "min") -> nt.Losses:
-        logs: dict[str, Any] = {} if self.log_weights is None else {"log_weights": self.log_weights}
-        return nt.Losses(self.values, self.weights, copy=copy, sense=sense, **logs)
+        logs = self.log_weights
+        return nt.Losses(self.values, self.weights, log_weights=logs, copy=copy, sense=sense)
 
     def report(self) -> dict[str, Any]:
         """How the file was read, in JSON's types. Lines are spelled as the option `lines` is."""

@@ -86,8 +86,8 @@ class _Split(NamedTuple):
 def is_list_on_one_line(text: str) -> bool:
     if re.match(r"\s*+.*+\s*+\S", text):  # a second line
         return False
-    first = re.match(r'\s*"?([^,;\s"]*)', text)
-    return first is not None and looks_numeric(first[1]) and not looks_numeric(text)
+    items = [looks_numeric(item) for item in re.findall(r'[^,;\s"]+', text.lstrip()[:1000])[:3]]
+    return (items[:1] == [True] or items[1:] == [True, True]) and not looks_numeric(text)
 
 
 def one_number_a_line(text: str, decimal: str | None, *, certain: bool) -> str:

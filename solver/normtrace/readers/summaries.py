@@ -12,9 +12,9 @@ from normtrace.readers.spelling import NOTE, fits
 from normtrace.readers.table import HEAD_ROWS
 
 _TOTAL = r"(.* )?(grand|sub)?-?totals?|gesamt\w*|summe|.* ergebnis"
-_SUMMARY = rf"{_TOTAL}|sum|somme|suma|mean|average|avg|mittelwert|all|overall"
+_SUMMARY = rf"{_TOTAL}|sum|somme|suma|mean|median|average|avg|mittelwert|all|overall"
 # These mark a summary only beside one of the above: Max is also a name.
-_STATISTIC = r"count|n|(min|max)(imum)?|median|range|sd|st(an)?d[a-z]*\.?( [a-z]+)?|var(iance)?"
+_STATISTIC = r"count|n|(min|max)(imum)?|range|sd|st(an)?d[a-z]*\.?( [a-z]+)?|var(iance)?"
 _SUFFIX = r"( \(.*\))?[:.]?"
 _ANYWHERE = rf"(?i)^\s*({_TOTAL}){_SUFFIX}\s*$"
 _CLOSING_ROWS = 16
