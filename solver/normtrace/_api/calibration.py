@@ -14,6 +14,7 @@ from normtrace._data.labels import align_to_rows
 from normtrace._generators import builtin
 from normtrace._generators.builtin import DivergenceLike
 from normtrace._solve import effective_samples as weighted_count
+from normtrace._solve import shared as shared_lambda
 from normtrace._solve import targets
 from normtrace._solve.dispatch import LossesLike, make_problem
 from normtrace.errors import InvalidParameterError, NotInvertibleError
@@ -33,6 +34,7 @@ def calibrate(
     sense: Sense = "min",
     axis: int | None = None,
     unreachable: Literal["raise", "nearest"] = "raise",
+    shared: bool = False,
 ) -> Solution:
     """Chooses λ so that one field of the posterior has the value that you want.
 
@@ -54,6 +56,7 @@ def calibrate(
             own, with its own λ, and the target broadcasts to them.
         unreachable: With "nearest", a target that no λ meets is no error. It gets the solution
             that comes nearest, whose `reached` is false.
+        shared: Finds one λ for all the rows, at which the mean of their distances is `distance`.
 
     Returns:
         The solution at that λ, which is its field `lam`.
@@ -70,6 +73,8 @@ def calibrate(
         >>> rows = [[1.0, 1.0], [0.0, 5.0]]  # no P differs from Q on the first
         >>> nt.calibrate(rows, "kl", distance=0.1, axis=1, unreachable="nearest").reached
         array([False,  True])
+        >>> nt.calibrate(rows, "kl", distance=0.1, axis=1, shared=True).distance.round(12)
+        array([0. , 0.2])
     """
     generator = builtin.divergence(divergence)
     name, given = checks.one_of(
@@ -85,6 +90,10 @@ def calibrate(
         raise InvalidParameterError(
             f"unreachable must be 'raise' or 'nearest', not {unreachable!r:.40}"
         )
+    if shared and (name != "distance" or wanted.ndim):
+        raise InvalidParameterError(
+            "shared=True meets the mean distance of the rows: give distance, as one number"
+        )
     if name == "normalization" and not generator.trend:
         raise NotInvertibleError(
             f"N is not monotone in λ for {generator.label}, so one value can come from several λ: "
@@ -93,6 +102,9 @@ def calibrate(
     solves = targets.TYPICAL_SOLVES * wanted.size
     problem = make_problem(losses, generator, weights, log_weights, sense, axis, solves)
     wanted, nearest = problem.broadcast(wanted, name), unreachable == "nearest"
+    if shared and wanted.size:
+        points = shared_lambda.meet(problem, float(wanted.flat[0]), nearest)
+        return Solution(problem, points, wanted.shape)
     if name == "effective_samples" and problem.weighted:
         checks.require(wanted, wanted > 0, name, "positive")
         return Solution(problem, weighted_count.meet(problem, wanted, nearest), wanted.shape)

@@ -46,7 +46,7 @@ def meet(
         wrong_side = name == "risk" and 0 < goals.value[lost] <= point.samples.spread
         other_sense = ("max" if problem.sign > 0 else "min") if wrong_side else None
         asked = f"{name} = {wanted.flat[lost]:.15g}"
-        raise _refusal(asked, Target(goals.data[lost]), unit, other_sense, problem.row_of(point))
+        raise refusal(asked, Target(goals.data[lost]), unit, other_sense, problem.row_of(point))
     problem.require_solved(points)
     return points
 
@@ -62,7 +62,7 @@ def beyond_precision(asked: str, low: float, high: float, row: RowIndex) -> Inpu
     return PrecisionError(f"{cause}: {remedy}", row)
 
 
-def _refusal(
+def refusal(
     asked: str, target: Target, unit: float, other_sense: str | None, row: RowIndex
 ) -> InputError:
     low, high = sorted(unit * (end + target.origin) for end in (target.at_zero, target.at_infinity))
