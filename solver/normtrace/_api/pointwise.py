@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from normtrace._api.solution import Solution
-from normtrace._arrays import Floats
+from normtrace._arrays import Floats, frozen
 from normtrace._data import checks
 from normtrace._data.checks import Sense
 from normtrace._data.labels import align_to_rows
 from normtrace._generators import builtin
 from normtrace._generators.builtin import DivergenceLike
 from normtrace._solve.dispatch import LossesLike, make_problem
+from normtrace._solve.posteriors import posteriors
 from normtrace._solve.problem import Problem
 from normtrace._solve.rows import Rows
+from normtrace.errors import InvalidParameterError
 
 
 def solve(
@@ -69,6 +72,7 @@ def posterior(
     log_weights: ArrayLike | None = None,
     sense: Sense = "min",
     axis: int | None = None,
+    dtype: DTypeLike = np.float64,
 ) -> Any:
     """The probabilities of `solve(...)`, without the work that its other fields need.
 
@@ -80,6 +84,7 @@ def posterior(
         log_weights: The logs of the weights, in their place.
         sense: "max" favours high values, as for logits. The mask is then −∞.
         axis: The axis of the samples, if the other axes hold separate problems.
+        dtype: Of the result: float64, or float32, which is quicker on float32 losses.
 
     Returns:
         The probability of each sample, along `axis` or else the last axis.
@@ -94,14 +99,24 @@ def posterior(
     """
     generator = builtin.divergence(divergence)
     lams = checks.as_lambdas(align_to_rows(lam, losses, axis, "lam"))
+    if dtype not in (np.float64, np.float32, "float64", "float32", float):
+        raise InvalidParameterError(f"dtype must be NumPy's float64 or float32, not {dtype!r:.40}")
     softmax = generator.is_kl and weights is None and log_weights is None
     solves = 0 if softmax and lams.size == 1 else lams.size  # a softmax costs less than a sketch
-    problem = make_problem(losses, generator, weights, log_weights, sense, axis, solves, False)
+    problem = make_problem(
+        losses, generator, weights, log_weights, sense, axis, solves, copy=False, keep_single=True
+    )
     lams = problem.broadcast(lams, "lam")
     direct = generator.compiled and lams.size and problem.shape in ((), lams.shape)
-    if direct and isinstance(problem, Rows) and not problem.underflows:
-        return problem.batch.restore(problem.posterior(lams), lams.shape)
-    return _solve(problem, lams).probabilities()
+    if isinstance(problem, Rows):
+        batch = problem.batch
+        if direct and not problem.underflows:
+            return batch.restore(posteriors(problem, lams, dtype), lams.shape)
+        problem = type(problem)(
+            batch._replace(values=frozen(batch.values)), generator, problem.sign
+        )
+    probabilities = _solve(problem, lams).probabilities()
+    return probabilities if probabilities.dtype == dtype else probabilities.astype(dtype)
 
 
 def _solve(problem: Problem, lams: Floats) -> Solution:

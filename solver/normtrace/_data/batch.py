@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from normtrace._arrays import Floats, Ints, frozen
 from normtrace._data import checks, weights
@@ -27,15 +28,16 @@ class Batch(NamedTuple):
     true_logs: Floats | None = None  # of the weights, only if some underflow and were raised
 
     @classmethod
-    def of(cls, inputs: Inputs, axis: int | None, copy: bool) -> "Batch":
+    def of(cls, inputs: Inputs, axis: int | None, copy: bool, keep_single: bool = False) -> "Batch":
         values, given = inputs.values, inputs.weights
+        dtype = np.float32 if keep_single and values.dtype == np.float32 else np.float64
         if axis is None:
             checks.require_vectors(values.shape, None if given is None else given.shape)
-            batch = cls(_table(values, copy), EQUAL, (), -1, inputs.labels)
+            batch = cls(_table(values, copy, dtype), EQUAL, (), -1, inputs.labels)
         else:
             axis = int(axis) % values.ndim - values.ndim
             moved = values if axis == -1 else np.moveaxis(values, axis, -1)
-            batch = cls(_table(moved, copy), EQUAL, moved.shape[:-1], axis, inputs.labels)
+            batch = cls(_table(moved, copy, dtype), EQUAL, moved.shape[:-1], axis, inputs.labels)
         if not batch.values.shape[1]:
             raise InvalidLossesError("losses are empty: give at least one")
         if given is None:
@@ -72,7 +74,7 @@ class Batch(NamedTuple):
 
     def row(self, number: int) -> tuple[Floats, Floats | None]:
         own = self.weights[number % len(self.weights)] if self.weights.size else None
-        return self.values[number], own
+        return frozen(self.values[number]), own
 
     def reference(self, rows: Ints) -> Floats:
         """Q, as one row or one for each of these."""
@@ -95,6 +97,6 @@ def normalized_logs(logs: Floats) -> Floats:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
 
 
-def _table(array: Floats, copy: bool) -> Floats:
-    table = frozen(array.copy() if copy else array)
+def _table(array: Floats, copy: bool, dtype: DTypeLike = np.float64) -> Floats:
+    table = frozen(array.copy() if copy else array, dtype)
     return table.reshape(math.prod(array.shape[:-1]), array.shape[-1])

@@ -26,13 +26,17 @@ def sign_of(sense: str) -> float:
 
 
 def as_floats(
-    values: ArrayLike, name: str, error: type[InputError] = InvalidParameterError
+    values: ArrayLike,
+    name: str,
+    error: type[InputError] = InvalidParameterError,
+    keep_single: bool = False,
 ) -> Floats:
-    """A float64 array, which is `values` itself if it is one already."""
+    """A float64 array, which is `values` itself if it is one already, or is float32 and kept."""
     try:
         array = np.asarray(values)
         real = array.dtype.kind in "fiubO" and values is not None
-        array = array.astype(np.float64, copy=False) if real else array
+        if real and not (keep_single and array.dtype == np.float32):
+            array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError, RuntimeError) as cause:  # the last is PyTorch's
         raise error(f"{name} must be real numbers in a regular array: {cause!s:.120}") from cause
     if not real:

@@ -32,12 +32,18 @@ def is_mapped(array: object) -> bool:
     return isinstance(array, np.memmap) and array.filename is not None
 
 
-def accept(losses: Any, weights: Any, log_weights: Any, axis: int | None = None) -> Inputs:
-    """`axis` is that of the samples, if the other axes hold separate problems."""
+def accept(
+    losses: Any, weights: Any, log_weights: Any, axis: int | None = None, keep_single: bool = False
+) -> Inputs:
+    """`axis` is that of the samples, if the other axes hold separate problems.
+
+    With `keep_single`, float32 losses stay so.
+    """
     if is_dask(losses) or is_mapped(losses):
         values, labels = losses, labels_of(None)
     else:
-        values, labels = checks.as_floats(losses, "losses", InvalidLossesError), labels_of(losses)
+        values = checks.as_floats(losses, "losses", InvalidLossesError, keep_single)
+        labels = labels_of(losses)
     if axis is not None and not (
         isinstance(axis, int | np.integer) and -values.ndim <= axis < values.ndim
     ):

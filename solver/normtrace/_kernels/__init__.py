@@ -7,6 +7,6 @@ root                the search for the y at which the mass is 1
 results             the reported fields, from the sums at that y
 targets, limits     the search for the λ at which a field reaches a target
 rows, row_search    all of the above in one call, for a row that fits the cache
-entmax              softmax to sparsemax, without the general search
+entmax, softmax     softmax to sparsemax, without the general search; softmax in float32
 bins, chebyshev     the pass that makes a sketch
 """

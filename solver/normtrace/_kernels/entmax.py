@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from normtrace._arrays import Floats, Ints
+from normtrace._arrays import Floats, Ints, Reals
 from normtrace._kernels.constants import EPS
 from normtrace._kernels.elementary import exp_pair, from_ordered, log_pair, ordered
 from normtrace._kernels.integrals import LANES
@@ -24,7 +24,7 @@ def covers(power: float, size: int) -> bool:
 
 
 @formula
-def _least(values: Floats, sign: float) -> float:
+def _least(values: Reals, sign: float) -> float:
     """NaN if any is."""
     least, faults = ordered(np.inf), 0
     for i in range(len(values)):
@@ -57,14 +57,14 @@ def _softmax(values: Floats, sign: float, least: float, inverse_mu: float, out: 
 
 @formula
 def _sparse(
-    values: Floats,
+    values: Reals,
     sign: float,
     least: float,
     inverse_reach: float,
     squared: bool,
     gaps: Floats,
     places: Ints,
-    out: Floats,
+    out: Reals,
 ) -> bool:
     """P = (threshold − gap)₊, or its square. Returns whether rounding has left it sound."""
     count = 0
@@ -98,11 +98,13 @@ def _sparse(
             count += gap < ceiling
         if not count:
             return False
+    for i in range(len(out)):
+        out[i] = 0.0
     total = 0.0
     for k in range(count):
         height = threshold - gaps[k]
-        out[places[k]] = height * height if squared else height
-        total += out[places[k]]
+        out[places[k]] = mass = height * height if squared else height
+        total += mass
     return abs(total - 1) <= 4e-15 * math.sqrt(count)
 
 
@@ -126,13 +128,13 @@ def _masses(gaps: Floats, threshold: float, power: float, out: Floats) -> tuple[
 
 @formula
 def _convex(
-    values: Floats,
+    values: Reals,
     sign: float,
     least: float,
     inverse_reach: float,
     power: float,
     work: Floats,
-    out: Floats,
+    out: Reals,
 ) -> bool:
     """mass^power is a norm, so Newton's method falls to its root with no safeguard."""
     size = len(values)
@@ -159,9 +161,9 @@ def _convex(
 
 @kernel
 def entmax_rows(
-    values: Floats, sign: float, power: float, mus: Floats, work: Floats, places: Ints, out: Floats
+    values: Reals, sign: float, power: float, mus: Floats, work: Floats, places: Ints, out: Reals
 ) -> bool:
-    """Fills in `out`, which holds zeros. False: a row is invalid, or needs the general search."""
+    """Fills in `out`. False: a row is invalid, or needs the general search."""
     size = values.shape[1]
     reach = size**power / power if power else 1.0
     for row in range(len(values)):

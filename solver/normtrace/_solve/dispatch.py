@@ -31,8 +31,12 @@ def make_problem(
     axis: int | None = None,
     solves: int = 1,
     copy: bool = True,
+    keep_single: bool = False,
 ) -> Problem:
-    """For about this many solves. Without `copy`, the problem must not outlive the call."""
+    """For about this many solves. Without `copy`, the problem must not outlive the call.
+
+    With `keep_single`, `Rows` may hold float32 losses, which only `posteriors` can read.
+    """
     sign = checks.sign_of(sense)
     if isinstance(losses, Losses) or is_dask(losses):
         if axis not in (None, 0, -1) or getattr(losses, "ndim", 1) > 1:
@@ -45,10 +49,12 @@ def make_problem(
             raise InvalidWeightsError("a Losses has its own weights: give them when you make it")
         return _of_losses(losses, generator, sign)
 
-    inputs = accept(losses, weights, log_weights, axis)
+    inputs = accept(losses, weights, log_weights, axis, keep_single)
     if axis is None and (inputs.is_large or _is_worth_a_sketch(inputs.values.size, solves)):
+        if not inputs.is_large:
+            inputs = inputs._replace(values=checks.as_losses(inputs.values))
         return _of_losses(Losses.accepted(inputs, sign, copy), generator, sign)
-    return _of_batch(Batch.of(inputs, axis, copy), generator, sign)
+    return _of_batch(Batch.of(inputs, axis, copy, keep_single), generator, sign)
 
 
 def _is_worth_a_sketch(size: int, solves: int) -> bool:

@@ -11,7 +11,7 @@ from normtrace._data.batch import Batch
 from normtrace._data.statistics import statistics_of, usable
 from normtrace._generators.custom import Divergence
 from normtrace._generators.generator import Generator
-from normtrace._kernels import entmax, root, rows
+from normtrace._kernels import root, rows
 from normtrace._kernels.blocks import NONE, Nodes, scratch
 from normtrace._kernels.constants import LIFT, PANEL
 from normtrace._kernels.integrals import DENSITY, LOG_DENSITY
@@ -97,34 +97,6 @@ class Rows(Problem):
         np.copyto(out, 0.0, where=logs == -np.inf)
         return np.add(out, logs, out=out)
 
-    def posterior(self, lams: Floats) -> Floats:
-        """Only the probabilities, as [point, sample], for a λ a row or many λ on one row."""
-        flat, out = frozen(lams.ravel()), np.zeros((lams.size, self.size))
-        generator, parts = self.generator, threads.shares(lams.size, self.size + 100)
-
-        def run_entmax(part: slice) -> bool:
-            mus, (work, places) = generator.scale * flat[part], self._work()
-            data = (self.values[part], self.sign, generator.power, mus, work, places, out[part])
-            return entmax.entmax_rows(*data)
-
-        covered = generator.is_power and entmax.covers(generator.power, self.size)
-        if covered and not self.weighted and len(out) == len(self.values):
-            if all(threads.spread(run_entmax, parts)):
-                return out
-            out[:] = 0
-
-        def run(part: slice) -> int:
-            values, weights = (a[part] if len(a) > 1 else a for a in (self.values, self.weights))
-            point, own = generator.points(flat[:1]), flat[part]
-            data = (values, weights, self.sign, own, *self._work(), out[part])
-            failed = rows.posterior_rows(point.data, scratch.blocks, *data)
-            return part.start + failed if failed >= 0 else -1
-
-        for index in threads.spread(run, parts):
-            if index >= 0:
-                self._refuse(index if self.shape else 0, flat[index])
-        return out
-
     def expect(self, points: Points, values: Any) -> Floats:
         probabilities = self.probabilities(points)
         if self.shape:
@@ -157,15 +129,15 @@ class Rows(Problem):
     def _run(self, points: Points, solve: bool, goals: Targets = _NO_TARGETS) -> None:
         def run(part: slice) -> int:
             own, samples = points.data[part], (self.values, self.weights, self.sign)
-            work = self._work()
+            work = self.work()
             invalid = rows.solve_rows(own, scratch.blocks, *samples, solve, goals.data[part], *work)
             return int(points.samples.row[part][invalid]) if invalid >= 0 else -1
 
         for row in threads.spread(run, threads.shares(len(points.data), 4 * self.size + 100)):
             if row >= 0:
-                self._refuse(row)
+                self.refuse(row)
 
-    def _refuse(self, row: int, lam: float = math.nan) -> NoReturn:
+    def refuse(self, row: int, lam: float = math.nan) -> NoReturn:
         where = checks.place(row, self.shape) if self.shape else None
         self.require_solvable(statistics_of(*self.batch.row(row)), where)
         raise self.failure(lam, where)
@@ -185,5 +157,6 @@ class Rows(Problem):
     def _pieces(self, count: int) -> list[slice]:
         return threads.split(count, max(min(count, count * self.size // PIECE + 1), 1))
 
-    def _work(self) -> tuple[Floats, Ints]:
+    def work(self) -> tuple[Floats, Ints]:
+        """The room that a row kernel needs."""
         return np.empty((3, self.size + PANEL)), np.empty(self.size + 1, np.int64)
