@@ -41,6 +41,7 @@ def curve_body(
         **_heading(dataset, points),
         "lambdas": points.lam,
         **{name: getattr(points, name) for name in (*nt.FIELDS, "standard_error")},
+        "why_withheld": reasons(points.why_withheld),
         "lambda_star": curve.lambda_star,
         "cached": cached,
         "diagnostics": asdict(points.diagnostics),
@@ -49,7 +50,7 @@ def curve_body(
 
 def solution_body(dataset: str | None, solution: nt.Solution) -> Body:
     """The reply of /v1/calibrate, and the start of every other reply at a single λ."""
-    return {**_heading(dataset, solution), **solution.to_dict()}
+    return {**_heading(dataset, solution), **_point(solution)}
 
 
 def bounds_body(dataset: str | None, bounds: nt.RiskBounds) -> Body:
@@ -58,9 +59,19 @@ def bounds_body(dataset: str | None, bounds: nt.RiskBounds) -> Body:
         "dataset": dataset,
         **_generator(bounds.lower),
         "radius": finite("radius", bounds.radius),
-        "lower": bounds.lower.to_dict(),
-        "upper": bounds.upper.to_dict(),
+        "lower": _point(bounds.lower),
+        "upper": _point(bounds.upper),
     }
+
+
+def reasons(sentences: Any) -> str | None:
+    """The distinct ones among a solution's `why_withheld`, as one text."""
+    return "; ".join(filter(None, dict.fromkeys(np.ravel(sentences).tolist()))) or None
+
+
+def _point(solution: nt.Solution) -> Body:
+    reached, why = solution.reached, reasons(solution.why_withheld)
+    return solution.to_dict() | {"reached": reached, "why_withheld": why}
 
 
 def _heading(dataset: str | None, solution: nt.Solution) -> Body:

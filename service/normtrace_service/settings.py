@@ -70,7 +70,7 @@ class Settings(BaseSettings):
     max_upload_bytes: ByteSize = ByteSize(2 * GIB)
     max_json_bytes: ByteSize = ByteSize(128 * MIB)
     max_transit_bytes: ByteSize = ByteSize(4 * GIB)
-    max_json_numbers: PositiveInt = 2**25
+    max_json_numbers: PositiveInt = 2**24
     max_pooled_datasets: PositiveInt = 10_000
     max_lambdas: PositiveInt = 10_000
     max_batch_rows: PositiveInt = 100_000

@@ -78,6 +78,7 @@ def test_with_keys_every_route_but_the_open_ones_needs_one(start_server):
     [
         ({"host": "0.0.0.0"}, "NORMTRACE_API_KEYS"),
         ({"host": "::", "api_keys": " , "}, "NORMTRACE_NO_AUTH"),
+        ({"api_keys": "k", "team_keys": "a=k"}, "NORMTRACE_TEAM_KEYS: the key of a"),
         ({"cache_bytes": "plenty"}, "NORMTRACE_CACHE_BYTES"),
         ({"store": "nothing://here"}, "NORMTRACE_STORE"),
     ],

@@ -129,3 +129,45 @@ def test_unknown_routes_methods_and_parameters(server):
     assert SECRET not in refusal(
         server.http.get(f"/v1/datasets/{SECRET * 9}"), 422, "invalid_request"
     )
+
+
+@pytest.mark.parametrize("padding", [0, 10_000], ids=["small", "large"])
+@pytest.mark.parametrize(
+    ("route", "members"),
+    [
+        ("posterior", '"losses": [0, 1], "lam": 1, "lam": 2'),
+        ("posterior", '"dataset": "15:00", "lam": 1, "l\\u0061m": 2'),
+        ("posterior/batch", '"rows": [{"losses": [0], "lam": 1, "lam": 2}]'),
+    ],
+)
+def test_a_repeated_field(server, route, members, padding):
+    body = f'{{"divergence": "kl", {members}}}' + " " * padding
+    reply = server.http.post(f"/v1/{route}", content=body, headers=JSON)
+    assert "`lam` is given more than once" in refusal(reply, 422, "invalid_request")
+
+
+def test_a_whole_number_may_have_a_point(server):
+    question = {"losses": [1, 0, 3], "divergence": "kl", "lam": 1}
+    assert server.answer("posterior", **question, top_k=2.0, masked=[2.0])["indices"] == [1, 0]
+    refusal(server.ask("posterior", **question, top_k=2.5), 422, "invalid_request")
+
+
+@pytest.mark.parametrize(
+    ("line", "size", "status"),
+    [
+        ({"arrays": {"losses": 2}}, 16, 200),
+        ({"arrays": {"losses": 2}}, 15, 400),
+        ({"arrays": {"losses": 3, "weights": -1}}, 16, 400),
+        ({"arrays": {"losses": 1, "alpha": 1}}, 16, 400),
+        ({"arrays": [2]}, 16, 400),
+        ({"losses": [0, 1]}, 0, 400),
+        ({"losses": [0, 1], "arrays": {"losses": 2}}, 16, 422),
+        ({"arrays": {"loses": 2}}, 16, 422),
+    ],
+)
+def test_arrays_in_binary(server, line, size, status):
+    body = json.dumps(line | {"divergence": "kl", "lam": 1}).encode() + b"\n" + bytes(size)
+    headers = {"Content-Type": "application/vnd.normtrace.arrays"}
+    reply = server.http.post("/v1/posterior", content=body, headers=headers)
+    assert reply.status_code == status
+    assert status != 200 or reply.json()["probabilities"] == [0.5, 0.5]

@@ -1,5 +1,8 @@
+import asyncio
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -8,7 +11,7 @@ from scipy.special import softmax
 import normtrace as nt
 from normtrace._data.identity import dataset_id
 from normtrace_service import errors
-from normtrace_service.client import Client, Row
+from normtrace_service.client import AsyncClient, Client, Pool, Row
 from tests.service.harness import free_port, wait_until
 from tests.service.known import LAMBDAS, draw, kl_normalization
 
@@ -133,3 +136,96 @@ def test_a_mask_or_a_nan_is_named_before_anything_is_sent(live_server):
             client.batch([Row([0, 1], lam=1), Row(masked, lam=1)], "kl")
         with pytest.raises(nt.InvalidWeightsError, match="index 2000 is NaN"):
             client.curve(np.ones(2001), "kl", weights=spoilt)
+
+
+@pytest.mark.parametrize("copies", [1, 2000])
+def test_weights_that_underflow(client, copies):
+    losses, logs = np.repeat([1000.0, 0.0], copies), np.repeat([0.0, -800.0], copies)
+    expected = np.repeat([-200.0, 0.0], copies) - np.log(copies)
+    stored = client.upload(losses, log_weights=logs)
+    for source, options in [
+        (losses, {"log_weights": logs}),
+        (client.upload(losses), {"log_weights": logs}),
+        (stored, {}),
+        (f"{dataset_id(losses)}-{client.upload(logs)}-log", {}),
+        ([stored], {}),
+    ]:
+        assert client.posterior(source, "kl", 1, log=True, **options) == pytest.approx(expected)
+    rows = [Row(losses, 1, log_weights=logs), Row([0, 1, 5000], 1, log_weights=[0, -np.inf, 0])]
+    first, second = client.batch(rows, "kl", log_probabilities=True)
+    assert first.log_probabilities == pytest.approx(expected)
+    assert np.exp(second.log_probabilities).tolist() == [1, 0, 0]
+    top = client.solve([9000, 0, 5000], "kl", 1, top_k=3, log_probabilities=True)
+    assert top.indices.tolist() == [1, 2, 0]
+    assert top.log_probabilities == pytest.approx([0, -5000, -9000])
+
+
+def test_targets_counts_and_reasons(client):
+    point = client.calibrate([0, 1, 2, 3], "kl", effective_samples=2, top_k=4)
+    assert (point.effective_samples, point.probabilities @ point.probabilities) == pytest.approx(
+        (2, 0.5)
+    )
+    assert point.reached and "too few samples" in point.why_withheld
+    assert not client.calibrate([1, 1], "kl", distance=0.1, unreachable="nearest").reached
+    rows = [Row([1, 1], distance=0.1), Row([0, 5], distance=0.1)]
+    assert [row.reached for row in client.batch(rows, "kl", unreachable="nearest")] == [False, True]
+    ends = client.bounds([0, 1], confidence=0.95, weights=[9000, 1000], sample_size=10_000)
+    assert (ends.lower.risk, ends.upper.risk) == pytest.approx((0.094, 0.106), abs=5e-4)
+    with pytest.raises(nt.InvalidParameterError, match="`floor` is -inf"):
+        client.density([0, 1], "kl", 1, [0], floor=-np.inf)
+
+
+def test_the_async_client_has_every_method_and_the_same_answers(server, client):
+    def public(kind):
+        return {name for name in dir(kind) if not name.startswith("_")}
+
+    assert public(Client) ^ public(AsyncClient) == {"close", "aclose"}
+    losses = draw(5000, 47)
+
+    async def use():
+        async with AsyncClient(server.url) as client:
+            dataset = await client.upload(losses, losses, name="async/1")
+            assert [each async for each in client.datasets("async/")] == [dataset]
+            with pytest.raises(nt.UnreachableTargetError):
+                await client.calibrate(Pool("async/"), "kl", risk=-1)
+            return await asyncio.gather(*(client.posterior(losses, "kl", lam) for lam in (1, 2)))
+
+    expected = softmax(-losses), softmax(-losses / 2)
+    np.testing.assert_allclose(asyncio.run(use()), expected, rtol=1e-12)
+
+
+def test_a_key_is_never_quoted():
+    with pytest.raises(nt.InvalidParameterError) as caught:
+        Client(api_key="secret\nkey")
+    assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind"),
+    [
+        (504, b'{"title": "Timeout"}', errors.UnavailableError),
+        (429, b"[]", errors.ServiceError),
+        (500, b"not JSON", errors.ServiceError),
+        (404, b'{"code": "dataset_not_found", "detail": "no"}', errors.DatasetNotFoundError),
+    ],
+)
+def test_a_gateways_replies(status, body, kind):
+    keys = []
+
+    class Gateway(BaseHTTPRequestHandler):
+        def do_GET(self):
+            keys.append(self.headers["Authorization"])
+            self.send_response(status if keys[1:] else 503)
+            self.send_header("Content-Type", "application/problem+json; charset=utf-8")
+            if not keys[1:]:
+                self.send_header("Retry-After", self.date_time_string())
+            self.end_headers()
+            self.wfile.write(body)
+
+    with HTTPServer(("127.0.0.1", 0), Gateway) as gateway:
+        threading.Thread(target=gateway.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{gateway.server_port}"
+        with Client(url, "key\n") as client, pytest.raises(errors.ServiceError) as caught:
+            client.dataset("name")
+        gateway.shutdown()
+    assert (type(caught.value), keys) == (kind, ["Bearer key"] * 2)

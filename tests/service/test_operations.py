@@ -21,13 +21,15 @@ def test_it_is_alive_but_not_ready_until_the_kernels_are_compiled(tmp_path):
 
 
 def test_sigterm_lets_a_request_in_progress_finish(start_server):
-    server = start_server()
-    with server.unfinished_upload(declared=16, sent=8) as connection:
-        wait_until(lambda: server.metric("normtrace_transit_bytes"))
+    server = start_server(drain_seconds=2)
+    with server.unfinished_upload(16, 8) as connection, server.unfinished_upload(16, 8) as late:
+        wait_until(lambda: server.metric("normtrace_transit_bytes") == 16)
         server.process.terminate()
         wait_until(lambda: not answers(f"{server.url}/healthz"))
         connection.send(bytes(8))
         assert connection.getresponse().status == 201
+        reply = late.getresponse()
+        assert (reply.status, json.load(reply)["code"]) == (503, "unavailable")
     assert server.process.wait(30) == 0
 
 
@@ -79,4 +81,5 @@ def test_the_docs_page_needs_no_other_host(server):
     assets = re.findall(r'(?:src|href)="([^"]+)"', page)
     assert assets
     assert "//" not in page.replace("// ", "")
+    assert not re.search("['\"]/", page)  # Relative addresses also work behind a path prefix.
     assert all(server.http.get(asset).is_success for asset in assets)

@@ -55,7 +55,9 @@ def question(request: type[BaseModel], reply: type[BaseModel] | None) -> dict[st
     if reply is None:
         lam = _header("The λ that was given or found.", type="number", format="double")
         options["response_class"] = Response
-        options["responses"][200] = {"content": BYTES, "headers": {"Normtrace-Lambda": lam}}
+        reached = _header("Whether it meets the target.", type="boolean")
+        headers = {"Normtrace-Lambda": lam, "Normtrace-Reached": reached}
+        options["responses"][200] = {"content": BYTES, "headers": headers}
     return options
 
 

@@ -27,7 +27,11 @@ Source = ArrayLike | Pool
 """Losses; the id or name of a dataset; a list of those; or a `Pool`."""
 
 _INLINE = 1024  # So few samples are quicker sent along than looked for.
-_ERRORS = {"losses": InvalidLossesError, "weights": InvalidWeightsError}
+_ERRORS: dict[str, type[InputError]] = {
+    "losses": InvalidLossesError,
+    "weights": InvalidWeightsError,
+    "log_weights": InvalidWeightsError,
+}
 
 
 def ask(
@@ -71,6 +75,8 @@ def given(fields: dict[str, Any]) -> dict[str, Any]:
 
 def vectors(**arrays: Any) -> dict[str, Floats]:
     columns = {name: vector(array, name) for name, array in arrays.items() if array is not None}
+    if "weights" in columns and "log_weights" in columns:
+        raise InvalidWeightsError("give `weights` or `log_weights`, not both")
     if "losses" in columns and any(
         len(columns[name]) != len(columns["losses"]) for name in _ERRORS if name in columns
     ):

@@ -15,6 +15,7 @@ from normtrace_service.client.results import Bounds, Curve, Density, Point, Row
 from normtrace_service.client.steps import Call
 
 Sense = Literal["min", "max"]
+Unreachable = Literal["raise", "nearest"]
 
 
 def curve(
@@ -26,6 +27,7 @@ def curve(
     num: int | None = None,
     values: ArrayLike | None = None,
     weights: ArrayLike | None = None,
+    log_weights: ArrayLike | None = None,
     alpha: float | None = None,
     sense: Sense = "min",
 ) -> Call[Curve]:
@@ -38,7 +40,9 @@ def curve(
         fields["range"] = given({"start": start, "stop": stop, "num": num})
     if isinstance(values, str):
         fields["values_dataset"], values = values, None
-    response = yield from ask("curve", fields, losses, weights=weights, values=values)
+    response = yield from ask(
+        "curve", fields, losses, weights=weights, log_weights=log_weights, values=values
+    )
     return Curve.from_body(json_of(response))
 
 
@@ -48,12 +52,17 @@ def posterior(
     lam: float,
     *,
     weights: ArrayLike | None = None,
+    log_weights: ArrayLike | None = None,
     alpha: float | None = None,
     sense: Sense = "min",
+    log: bool = False,
 ) -> Call[Floats]:
-    """Every sample's probability."""
+    """Every sample's probability or, with `log`, its logarithm, which does not underflow."""
     fields = {"divergence": divergence, "alpha": alpha, "sense": sense, "lam": lam}
-    response = yield from ask("posterior/binary", fields, losses, weights=weights)
+    fields |= {"log_probabilities": log}
+    response = yield from ask(
+        "posterior/binary", fields, losses, weights=weights, log_weights=log_weights
+    )
     return np.frombuffer(response.content, "<f8").astype(np.float64)
 
 
@@ -63,14 +72,16 @@ def solve(
     lam: float,
     *,
     top_k: int = 1,
+    log_probabilities: bool = False,
     weights: ArrayLike | None = None,
+    log_weights: ArrayLike | None = None,
     alpha: float | None = None,
     sense: Sense = "min",
 ) -> Call[Point]:
     """Every field at one λ, with the `top_k` largest probabilities."""
     fields: dict[str, Any] = {"divergence": divergence, "alpha": alpha, "sense": sense}
-    fields |= {"lam": lam, "top_k": top_k}
-    response = yield from ask("posterior", fields, losses, weights=weights)
+    fields |= {"lam": lam, "top_k": top_k, "log_probabilities": log_probabilities}
+    response = yield from ask("posterior", fields, losses, weights=weights, log_weights=log_weights)
     return Point.from_body(json_of(response))
 
 
@@ -79,14 +90,23 @@ def calibrate(
     divergence: str,
     *,
     top_k: int | None = None,
+    log_probabilities: bool = False,
     weights: ArrayLike | None = None,
+    log_weights: ArrayLike | None = None,
     alpha: float | None = None,
     sense: Sense = "min",
+    unreachable: Unreachable = "raise",
     **target: float,
 ) -> Call[Point]:
-    """The solution with the given `distance`, `ess_fraction`, `risk` or `normalization`."""
+    """The solution that meets one target.
+
+    That is `distance`, `ess_fraction`, `effective_samples`, `risk` or `normalization`.
+    """
     fields = {"divergence": divergence, "alpha": alpha, "sense": sense, "top_k": top_k}
-    response = yield from ask("calibrate", fields | target, losses, weights=weights)
+    fields |= {"log_probabilities": log_probabilities, "unreachable": unreachable}
+    response = yield from ask(
+        "calibrate", fields | target, losses, weights=weights, log_weights=log_weights
+    )
     return Point.from_body(json_of(response))
 
 
@@ -98,13 +118,16 @@ def density(
     *,
     floor: float | None = None,
     weights: ArrayLike | None = None,
+    log_weights: ArrayLike | None = None,
     alpha: float | None = None,
     sense: Sense = "min",
 ) -> Call[Density]:
     """dP/dQ at `new_losses`, and the rejection constant for a `floor` on the loss."""
     fields: dict[str, Any] = {"divergence": divergence, "alpha": alpha, "sense": sense}
     fields |= {"lam": lam, "floor": floor}
-    response = yield from ask("density", fields, losses, weights=weights, new_losses=new_losses)
+    response = yield from ask(
+        "density", fields, losses, weights=weights, log_weights=log_weights, new_losses=new_losses
+    )
     return Density.from_body(json_of(response))
 
 
@@ -115,15 +138,21 @@ def bounds(
     *,
     tail: float | None = None,
     confidence: float | None = None,
+    sample_size: float | None = None,
     probabilities: bool = False,
     top_k: int | None = None,
+    log_probabilities: bool = False,
     weights: ArrayLike | None = None,
+    log_weights: ArrayLike | None = None,
     alpha: float | None = None,
 ) -> Call[Bounds]:
     """The best and the worst mean loss over a divergence ball."""
     fields = {"divergence": divergence, "alpha": alpha, "radius": radius, "tail": tail}
-    fields |= {"confidence": confidence, "probabilities": probabilities, "top_k": top_k}
-    body = json_of((yield from ask("bounds", fields, losses, weights=weights)))
+    fields |= {"confidence": confidence, "sample_size": sample_size, "top_k": top_k}
+    fields |= {"probabilities": probabilities, "log_probabilities": log_probabilities}
+    body = json_of(
+        (yield from ask("bounds", fields, losses, weights=weights, log_weights=log_weights))
+    )
     lower, upper = Point.from_body(body["lower"]), Point.from_body(body["upper"])
     return Bounds(lower, upper, body["radius"], body.get("pooled"))
 
@@ -133,11 +162,14 @@ def batch(
     divergence: str,
     *,
     top_k: int | None = None,
+    log_probabilities: bool = False,
     alpha: float | None = None,
     sense: Sense = "min",
+    unreachable: Unreachable = "raise",
 ) -> Call[list[Point]]:
     """Many small problems in one request. Their samples travel inline."""
     fields = {"divergence": divergence, "alpha": alpha, "sense": sense, "top_k": top_k}
+    fields |= {"log_probabilities": log_probabilities, "unreachable": unreachable}
     response = yield question("posterior/batch", fields | {"rows": list(_checked(rows, sense))})
     return [Point.from_body(row) for row in json_of(response)["rows"]]
 
@@ -145,7 +177,9 @@ def batch(
 def _checked(rows: Iterable[Row], sense: Sense) -> Iterator[dict[str, Any]]:
     for number, row in enumerate(rows):
         try:
-            fields = given(vars(row)) | vectors(losses=row.losses, weights=row.weights)
+            fields = given(vars(row)) | vectors(
+                losses=row.losses, weights=row.weights, log_weights=row.log_weights
+            )
         except InputError as error:
             error.row = number
             raise
@@ -153,4 +187,6 @@ def _checked(rows: Iterable[Row], sense: Sense) -> Iterator[dict[str, Any]]:
         if masked.any():
             fields["losses"] = np.where(masked, 0, fields["losses"])
             fields["masked"] = np.flatnonzero(masked)
+        if row.log_weights is not None:  # JSON cannot spell −∞, and this is as small.
+            fields["log_weights"] = np.maximum(fields["log_weights"], -1e300)
         yield fields

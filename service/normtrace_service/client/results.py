@@ -16,6 +16,7 @@ _NULL_MEANS = {
     "standard_error": np.nan,
     "lambda_star": np.inf,
     "log_density": -np.inf,
+    "log_probabilities": -np.inf,
 }
 
 
@@ -46,9 +47,11 @@ class _Quantities(_Result, Generic[Number, Flag]):
     distance: Number
     objective: Number
     ess_fraction: Number
+    effective_samples: Number
     admissible: Flag
     residual: Number
     standard_error: Number
+    why_withheld: str | None = None
     pooled: int | None = None
 
 
@@ -66,7 +69,9 @@ class Curve(_Quantities[Floats, NDArray[np.bool_]]):
 class Point(_Quantities[float, bool]):
     lam: float
     saturated: bool
+    reached: bool
     probabilities: Floats | None = None
+    log_probabilities: Floats | None = None
     indices: NDArray[np.int64] | None = None
 
 
@@ -108,6 +113,7 @@ class Upload(_Result):
 class Download:
     losses: Floats
     weights: Floats | None = None
+    log_weights: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -128,3 +134,5 @@ class Row:
     ess_fraction: float | None = None
     risk: float | None = None
     normalization: float | None = None
+    effective_samples: float | None = None
+    log_weights: ArrayLike | None = None

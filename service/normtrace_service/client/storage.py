@@ -20,15 +20,17 @@ def upload(
     losses: ArrayLike,
     weights: ArrayLike | None = None,
     *,
+    log_weights: ArrayLike | None = None,
     name: str | None = None,
     ttl: float | None = None,
     sense: Sense = "min",
 ) -> Call[str]:
     """Store one dataset, for `ttl` seconds or until it is deleted, and give its id."""
-    columns = vectors(losses=losses, weights=weights)
+    columns = vectors(losses=losses, weights=weights, log_weights=log_weights)
     params = given({"format": "f64", "name": name, "ttl": ttl, "sense": sense})
-    if weights is not None:
-        params |= {"format": "npy", "column": "losses", "weight_column": "weights"}
+    for weighting in columns.keys() - {"losses"}:
+        option = f"{weighting.removesuffix('s')}_column"
+        params |= {"format": "npy", "column": "losses", option: weighting}
     file = ArrayFile(columns, params["format"])
     return str(json_of((yield Send("POST", "/v1/datasets", params, file, BINARY)))["id"])
 

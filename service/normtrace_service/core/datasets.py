@@ -8,8 +8,6 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 
-import numpy as np
-
 import normtrace as nt
 from normtrace._runtime import checkpoints
 from normtrace_service import metrics
@@ -169,12 +167,11 @@ class Datasets:
         return pool
 
     def _concat(self, parts: list[nt.Losses]) -> nt.Losses:
+        """From their sketches alone, so that a pool keeps no member's samples in memory."""
         nbytes = 8 * sum(map(len, parts)) * max(layout.columns(part.id) for part in parts)
-        loaded = [self._load_member(part.id, nbytes) for part in parts]
-        weights = [np.ones(len(each)) if each.weights is None else each.weights for each in loaded]
-        weighted = any(each.weights is not None for each in loaded)
-        values = np.concatenate([each.values for each in loaded])
-        return nt.Losses(values, np.concatenate(weights) if weighted else None, copy=False)
+        return nt.Losses.concat(
+            part.without_samples(partial(self._load_member, part.id, nbytes)) for part in parts
+        )
 
     def _load_member(self, dataset_id: str, pool_bytes: int) -> nt.Losses:
         if pool_bytes > self.settings.max_upload_bytes:

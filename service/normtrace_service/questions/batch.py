@@ -1,6 +1,7 @@
 """/v1/posterior/batch: ragged rows, gathered into the rectangles that the solver takes."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +11,14 @@ from pydantic import Field
 import normtrace as nt
 from normtrace._arrays import Floats, Ints
 from normtrace._runtime import checkpoints
-from normtrace_service.bodies import Body
+from normtrace_service.bodies import Body, reasons
 from normtrace_service.core.context import Context, Samples
 from normtrace_service.questions.batch_rows import BatchRow, Group, Rows, blaming
 from normtrace_service.questions.question import Question
-from normtrace_service.questions.solving import distribution, shown, solve
+from normtrace_service.questions.solving import distribution, solve
 from normtrace_service.schemas.common import Sense
-from normtrace_service.schemas.replies import Distribution, GeneratorReply, Point
-from normtrace_service.schemas.requests import Generator, TopK, example
+from normtrace_service.schemas.replies import Distribution, GeneratorReply, Point, Reasons
+from normtrace_service.schemas.requests import Listing, Solver, example
 from normtrace_service.settings import Settings
 from normtrace_service.wire.document import Document
 from normtrace_service.wire.encoding import Records
@@ -25,10 +26,14 @@ from normtrace_service.wire.parsing import resolve
 from normtrace_service.wire.validation import validate
 
 _RECTANGLE_SAMPLES = 1 << 18
-_PADDING = {"losses": 0.0, "weights": 0.0}  # A weight of 0 removes a sample.
+_PADDING = {
+    "losses": 0.0,
+    "weights": 0.0,
+    "log_weights": -np.inf,
+}  # A weight of 0 removes a sample.
 
 
-class BatchRequest(Generator):
+class BatchRequest(Listing, Solver):
     """Many problems under one divergence. Rows may differ in length."""
 
     model_config = example(
@@ -37,14 +42,13 @@ class BatchRequest(Generator):
     )
 
     rows: list[BatchRow] = Field(min_length=1, fail_fast=True, description="The problems.")
-    top_k: TopK = None
 
 
 class BatchRowReply(Distribution, Point):
     """The solution of one row."""
 
 
-class BatchReply(GeneratorReply):
+class BatchReply(Reasons, GeneratorReply):
     """The solutions of a batch."""
 
     sense: Sense
@@ -75,34 +79,42 @@ def get_posterior_batch(batch: Batch, context: Context) -> Body:
     """Many problems at once, each with its own λ or target. An error names its `row`."""
     request, rows = batch
     divergence = nt.divergence(request.divergence, request.alpha)
-    lengths = np.zeros(rows.count, np.int64)
+    sizes = np.zeros(rows.count, np.int64)
     for group in rows.groups:
-        lengths[group.rows] = np.minimum(group.lengths, request.top_k or group.lengths)
-    context.settings.enforce("max_json_probabilities", int(lengths.sum()))
+        sizes[group.rows] = group.lengths
+    listed = request.count(sizes).sum()
+    context.settings.enforce("max_json_probabilities", listed)
 
     solved = []
-    listed = int(lengths.sum())
     for index, row in rows.stored.items():
         checkpoints.pause()
         with blaming(index):
             samples = context.samples(row, request.sense)
-            lengths[index] = shown(samples.losses, request.top_k)
-            listed += int(lengths[index])
+            sizes[index] = len(samples.losses)
+            listed += request.count(sizes[index])
             context.settings.enforce("max_json_probabilities", listed)
             solution = solve(samples, request, *row.choice)
-            lists = distribution(solution, samples, request.top_k)
+            lists = distribution(solution, samples, request)
             solved.append((np.array([index]), _scalars(solution), lists))
             context.reweigh()
 
+    def inline() -> Iterator[tuple[Ints, Body, Body]]:
+        for group in rows.groups:
+            for members in _rectangles(group.lengths):
+                checkpoints.pause()
+                yield group.rows[members], *_solve(group, members, batch)
+
+    lengths = np.minimum(sizes, request.top_k or sizes)
     records = Records({}, {}, np.concatenate([[0], np.cumsum(lengths)]))
-    for results in solved:
+    for results in chain(solved, inline()):
         _fill(records, *results)
-    for group in rows.groups:
-        for members in _rectangles(group.lengths):
-            checkpoints.pause()
-            _fill(records, group.rows[members], *_solve(group, members, batch))
-    heading = {"divergence": divergence.name, "alpha": divergence.alpha, "sense": request.sense}
-    return heading | {"rows": records}
+    return {
+        "divergence": divergence.name,
+        "alpha": divergence.alpha,
+        "sense": request.sense,
+        "why_withheld": reasons(records.scalars.pop("why_withheld")),
+        "rows": records,
+    }
 
 
 def _rectangles(lengths: Ints) -> Iterator[Ints]:
@@ -128,12 +140,16 @@ def _solve(group: Group, members: Ints, batch: Batch) -> tuple[Body, Body]:
     with blaming(group.rows[members]):
         samples = Samples(losses, arrays)
         solution = solve(samples, batch.request, group.choice, group.values[members], axis=-1)
-        probabilities = solution.probabilities()
-    lists: Body = {"probabilities": probabilities}
-    if top_k is not None:  # Stable, so that ties go to the lower index and padding comes last.
-        indices = np.argsort(-probabilities, axis=1, kind="stable")[:, :top_k]
-        probabilities, losses = (np.take_along_axis(a, indices, 1) for a in (probabilities, losses))
-        lists = {"probabilities": probabilities, "indices": indices, "losses": losses}
+        lists: Body = {"probabilities": solution.probabilities()}
+        if batch.request.log_probabilities:
+            lists["log_probabilities"] = solution.log_probabilities()
+    if top_k is not None:
+        *_, ranked = lists.values()
+        # Stable, so that ties go to the lower index and padding comes last.
+        top = np.argsort(-ranked, axis=1, kind="stable")[:, :top_k]
+        lists["losses"] = losses
+        lists = {name: np.take_along_axis(each, top, 1) for name, each in lists.items()}
+        lists["indices"] = top
         used = used[:, :top_k]
     flat = {name: each.ravel() if used.all() else each[used] for name, each in lists.items()}
     return _scalars(solution), flat
@@ -158,7 +174,8 @@ def _cells(starts: Ints, lengths: Ints) -> slice | Ints:
 
 
 def _scalars(solution: nt.Solution) -> Body:
-    return {name: np.asarray(getattr(solution, name)) for name in Point.model_fields}
+    numbers = {name: np.asarray(getattr(solution, name)) for name in Point.model_fields}
+    return numbers | {"why_withheld": np.asarray(solution.why_withheld, object)}
 
 
 def _fill(records: Records, rows: Ints, scalars: Body, lists: Body) -> None:

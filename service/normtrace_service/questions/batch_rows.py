@@ -49,12 +49,11 @@ class Rows:
         self.groups: list[Group] = []
         self.stored: dict[int, BatchRow] = {}
         """The rows that name a dataset or a pool."""
-        arrays = len(document.lengths)
-        self.numbers = document.numbers(0, arrays - 1) if arrays else np.empty(0)
-        self._starts = np.cumsum(document.lengths) - document.lengths
+        self.numbers, self._starts = document.read_all()
         self._suspect = np.isnan(np.minimum.reduceat(self.numbers, self._starts))
         for indices in _by_shape(outlines):
             self._add(indices, [outlines[index] for index in indices])
+        del self._document  # With the body.
 
     def _add(self, indices: list[int], outlines: list[Any]) -> None:
         first = self._checked(indices[0], outlines[0])
@@ -75,8 +74,8 @@ class Rows:
         for at in np.flatnonzero(doubtful) if first.masked is None else range(len(indices)):
             row = self._checked(indices[at], outlines[at])
             with blaming(indices[at]):
-                losses = self.numbers[starts["losses"][at] :][: lengths[at]]
-                masked(losses, row.masked, self._sense)
+                assert row.losses is not None
+                losses = masked(row.losses, row.masked, self._sense)
                 for weights in row.weighting.values():  # Here, because padding would hide it.
                     checks.require_vectors(losses.shape, weights.shape)
                 if choice == "lam":  # In a rectangle, the error would name an index, not the row.

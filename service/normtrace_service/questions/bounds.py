@@ -9,13 +9,19 @@ from normtrace_service import bodies
 from normtrace_service.bodies import Body
 from normtrace_service.core.context import Context, Samples
 from normtrace_service.questions.question import Question, about_samples
-from normtrace_service.questions.solving import distribution, shown
+from normtrace_service.questions.solving import distribution
 from normtrace_service.schemas.common import DivergenceName, Double
-from normtrace_service.schemas.replies import DistributionIfAsked, GeneratorReply, Point, Source
-from normtrace_service.schemas.requests import Data, Finite, OptionalDistribution, example
+from normtrace_service.schemas.replies import (
+    DistributionIfAsked,
+    GeneratorReply,
+    Point,
+    Reasons,
+    Source,
+)
+from normtrace_service.schemas.requests import Data, Finite, OptionalListing, example
 
 
-class BoundsRequest(OptionalDistribution, Data):
+class BoundsRequest(OptionalListing, Data):
     """The ball is set by exactly one of `radius`, `tail` and `confidence`."""
 
     model_config = example(losses=[1, 2, 3, 4, 10], divergence="kl", radius=0.1)
@@ -30,6 +36,10 @@ class BoundsRequest(OptionalDistribution, Data):
         None, description="The level of an empirical-likelihood interval for the mean."
     )
 
+    sample_size: Finite | None = Field(
+        None, description="With `confidence`: the weights are counts, of so many draws in all."
+    )
+
     @model_validator(mode="after")
     def _one_ball(self) -> Self:
         self.require_one("radius", "tail", "confidence")
@@ -38,7 +48,7 @@ class BoundsRequest(OptionalDistribution, Data):
         return self
 
 
-class Bound(DistributionIfAsked, Point):
+class Bound(DistributionIfAsked, Reasons, Point):
     """One end: `risk` is the bound."""
 
 
@@ -55,19 +65,20 @@ class BoundsReply(GeneratorReply, Source):
 def get_risk_bounds(request: BoundsRequest, samples: Samples, context: Context) -> Body:
     """The best and the worst mean loss over a divergence ball around the reference weights."""
     if request.wants_distribution:
-        context.settings.enforce("max_json_probabilities", 2 * shown(samples.losses, request.top_k))
+        context.settings.enforce("max_json_probabilities", 2 * request.count(len(samples.losses)))
     ends = nt.risk_bounds(
         samples.losses,
         request.divergence and nt.divergence(request.divergence, request.alpha),
         radius=request.radius,
         tail=request.tail,
         confidence=request.confidence,
+        sample_size=request.sample_size,
         **samples.weighting,
     )
     body = bodies.bounds_body(samples.id, ends)
     if request.wants_distribution:
-        body["lower"] |= distribution(ends.lower, samples, request.top_k)
-        body["upper"] |= distribution(ends.upper, samples, request.top_k)
+        body["lower"] |= distribution(ends.lower, samples, request)
+        body["upper"] |= distribution(ends.upper, samples, request)
     return body
 
 

@@ -4,18 +4,18 @@ from normtrace_service import bodies
 from normtrace_service.bodies import Body
 from normtrace_service.core.context import Context, Samples
 from normtrace_service.questions.question import Question, about_samples
-from normtrace_service.questions.solving import distribution, shown, solve
+from normtrace_service.questions.solving import distribution, solve
 from normtrace_service.schemas.replies import DistributionIfAsked, Heading, Point
 from normtrace_service.schemas.requests import (
     Data,
-    Generator,
-    OptionalDistribution,
+    OptionalListing,
+    Solver,
     Target,
     example,
 )
 
 
-class CalibrateRequest(OptionalDistribution, Target, Generator, Data):
+class CalibrateRequest(OptionalListing, Target, Solver, Data):
     """One problem, and exactly one target."""
 
     model_config = example(losses=[0, 1, 2, 50], divergence="kl", ess_fraction=0.5)
@@ -29,11 +29,11 @@ class CalibrateReply(DistributionIfAsked, Point, Heading):
 def calibrate(request: CalibrateRequest, samples: Samples, context: Context) -> Body:
     """The λ that meets a target. If none does, the error gives the reachable range."""
     if request.wants_distribution:
-        context.settings.enforce("max_json_probabilities", shown(samples.losses, request.top_k))
+        context.settings.enforce("max_json_probabilities", request.count(len(samples.losses)))
     solution = solve(samples, request, *request.choice)
     body = bodies.solution_body(samples.id, solution)
     if request.wants_distribution:
-        body |= distribution(solution, samples, request.top_k)
+        body |= distribution(solution, samples, request)
     return body
 
 

@@ -11,10 +11,10 @@ from normtrace_service.questions.question import Question, about_samples
 from normtrace_service.questions.solving import solve
 from normtrace_service.schemas.common import Double
 from normtrace_service.schemas.replies import Heading, Point
-from normtrace_service.schemas.requests import Data, Factor, Finite, Generator, Series, example
+from normtrace_service.schemas.requests import Data, Factor, Finite, Series, Solver, example
 
 
-class DensityRequest(Factor, Generator, Data):
+class DensityRequest(Factor, Solver, Data):
     """Give `new_losses`, `floor`, or both."""
 
     model_config = example(losses=[0, 1, 3], divergence="kl", lam=1, new_losses=[-0.5, 2], floor=-1)

@@ -9,7 +9,7 @@ from typing_extensions import TypeAliasType
 JSON, BINARY = "application/json", "application/octet-stream"
 FRAMED = "application/vnd.normtrace.arrays"
 
-DATASET_ID = r"^[0-9a-f]{64}(-[0-9a-f]{64})?$"
+DATASET_ID = r"^[0-9a-f]{64}(-[0-9a-f]{64}(-log)?)?$"
 _NAME_BYTES = 100  # Twice that, in hexadecimal, has to fit in a file's name.
 
 
@@ -62,4 +62,5 @@ DivergenceName = TypeAliasType(
         "alpha",
     ],
 )
+Unreachable = TypeAliasType("Unreachable", Literal["raise", "nearest"])
 Sense = TypeAliasType("Sense", Literal["min", "max"])

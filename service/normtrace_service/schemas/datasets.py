@@ -90,7 +90,8 @@ class DatasetReply(Reply):
     """One dataset."""
 
     id: DatasetId
-    """The SHA-256 of the losses as little-endian float64; with weights, a hyphen and theirs."""
+    """The SHA-256 of the losses as little-endian float64; with weights, a hyphen and theirs;
+    with log-weights, `-log` after that."""
     size: Count
     """How many samples."""
     stored: bool

@@ -30,12 +30,14 @@ class Quantities(Reply, Generic[Number, Flag, NumberOrNull]):
     """The optimal value of the regularized problem."""
     ess_fraction: Number
     """The effective sample size, as a share of the samples."""
+    effective_samples: Number
+    """The effective number of samples, 1 / Σ P²."""
     admissible: Flag
     """Whether every sample has a positive probability."""
     residual: Number
     """An estimate of how far P is from summing to 1."""
     standard_error: NumberOrNull
-    """The sampling error of N. Null where a few samples dominate P, and it would mislead."""
+    """The sampling error of N. Null where it would mislead: see `why_withheld`."""
 
 
 class Point(Quantities[Double, bool, Double | None]):
@@ -43,6 +45,13 @@ class Point(Quantities[Double, bool, Double | None]):
     """The factor λ; 0 if saturated."""
     saturated: bool
     """Whether P is already all on the extreme loss, so that no smaller λ changes it."""
+    reached: bool
+    """False if `unreachable` is `nearest`, and no λ meets the target."""
+
+
+class Reasons(Reply):
+    why_withheld: str | None
+    """Why each `standard_error` that is null was withheld."""
 
 
 class TopSamples(Reply):
@@ -50,6 +59,8 @@ class TopSamples(Reply):
     """With `top_k`: the sample that each probability belongs to."""
     losses: list[Double | None] | None = None
     """With `top_k`: that sample's loss. A null entry means that it is masked: infinite."""
+    log_probabilities: list[Double | None] | None = None
+    """If asked for: the logarithm of each of `probabilities`. A null entry means −∞."""
 
 
 class Distribution(TopSamples):
@@ -75,7 +86,7 @@ class Source(Reply):
     """With `datasets` or `prefix`: how many datasets were pooled."""
 
 
-class Heading(GeneratorReply, Source):
+class Heading(Reasons, GeneratorReply, Source):
     sense: Sense
 
 

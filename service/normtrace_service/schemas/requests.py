@@ -25,7 +25,10 @@ from normtrace_service.schemas.common import (
     PositiveCount,
     Prefix,
     Sense,
+    Unreachable,
 )
+
+_PIECE = 1 << 16
 
 Finite = Annotated[Double, Field(allow_inf_nan=False)]
 Positive = Annotated[Finite, Field(gt=0)]
@@ -45,10 +48,11 @@ def _indices(value: Any, check_list: ValidatorFunctionWrapHandler) -> Floats:
     if isinstance(value, list):
         value = np.array([each if type(each) in (int, float) else np.nan for each in value], "d")
     array: Floats = value if isinstance(value, np.ndarray) else check_list(value)
-    valid = (array >= 0) & (array == np.floor(array))
-    if not valid.all():
-        index = {"index": int(valid.argmin())}
-        raise PydanticCustomError("int_type", "input should be a whole number from 0", index)
+    for start in range(0, len(array), _PIECE):
+        piece = array[start : start + _PIECE]
+        if not (valid := (piece >= 0) & (piece == np.floor(piece))).all():
+            index = {"index": start + int(valid.argmin())}
+            raise PydanticCustomError("int_type", "input should be a whole number from 0", index)
     return array
 
 
@@ -60,13 +64,9 @@ _Indices = Annotated[
 Series = Annotated[Floats, GetPydanticSchema(lambda _, schema_of: schema_of(_Numbers))]
 """A field that may be long. It is parsed straight into NumPy, also inside a list or a dict."""
 Indices = Annotated[Floats, GetPydanticSchema(lambda _, schema_of: schema_of(_Indices))]
-TopK = Annotated[
-    PositiveCount | None,
-    Field(description="Give only this many probabilities, largest first, with their `indices`."),
-]
 
-TARGETS = ("distance", "ess_fraction", "risk", "normalization")
-WEIGHTINGS = ("weights",)
+TARGETS = ("distance", "ess_fraction", "effective_samples", "risk", "normalization")
+WEIGHTINGS = ("weights", "log_weights")
 SAMPLE_FIELDS = {"losses", *WEIGHTINGS}
 
 
@@ -112,6 +112,9 @@ class Data(Strict):
     weights: Series | None = Field(
         None, description="Reference weights, one a loss, at any scale. Equal if left out."
     )
+    log_weights: Series | None = Field(
+        None, description="The logarithms of the weights, in their place. They may span any range."
+    )
     masked: Indices | None = Field(
         None,
         description="Indices of `losses` to take as +∞ (−∞ with sense `max`), which JSON cannot "
@@ -132,6 +135,7 @@ class Data(Strict):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         self.require_one("losses", "dataset", "datasets", "prefix")
+        self.require_one(*WEIGHTINGS, or_none=True)
         if self.losses is None:
             if self.masked is not None:
                 raise ValueError("`masked` goes with inline `losses`")
@@ -151,12 +155,23 @@ class Generator(Strict):
     sense: Sense = Field("min", description="`max` solves the same problem on the negated losses.")
 
 
+class Solver(Generator):
+    unreachable: Unreachable = Field(
+        "raise",
+        description="With `nearest`, a target that no λ meets gets the nearest solution, whose "
+        "`reached` is false.",
+    )
+
+
 class Target(Strict):
     """What λ should achieve."""
 
     distance: Finite | None = Field(None, description="Find the λ with this D_f(P‖Q).")
     ess_fraction: Finite | None = Field(
         None, description="Find the λ with this effective share of the samples."
+    )
+    effective_samples: Finite | None = Field(
+        None, description="Find the λ with this effective number of samples, 1 / Σ P²."
     )
     risk: Finite | None = Field(None, description="Find the λ with this mean loss under P.")
     normalization: Finite | None = Field(
@@ -190,10 +205,24 @@ class Factor(Target):
         return super().choice if self.lam is None else ("lam", self.lam)
 
 
-class OptionalDistribution(Strict):
+class Listing(Strict):
+    """Which probabilities to list."""
+
+    top_k: PositiveCount | None = Field(
+        None, description="Give only this many probabilities, largest first, with their `indices`."
+    )
+    log_probabilities: bool = Field(
+        False, description="Also give their logarithms, which are right where they underflow."
+    )
+
+    def count(self, samples: Any) -> Any:
+        """How many a reply will list, of so many samples."""
+        return np.minimum(samples, self.top_k or samples) * (1 + self.log_probabilities)
+
+
+class OptionalListing(Listing):
     probabilities: bool = Field(False, description="Also give every sample's probability.")
-    top_k: TopK = None
 
     @property
     def wants_distribution(self) -> bool:
-        return self.probabilities or self.top_k is not None
+        return self.probabilities or self.log_probabilities or self.top_k is not None

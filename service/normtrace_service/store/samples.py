@@ -130,7 +130,11 @@ class SampleStore:
 
 
 def columns_of(losses: nt.Losses) -> dict[str, Any]:
-    columns = {"losses": losses.values, "weights": losses.weights}
+    columns = {
+        "losses": losses.values,
+        "weights": losses.weights,
+        "log_weights": losses.log_weights,
+    }
     return {name: column for name, column in columns.items() if column is not None}
 
 
@@ -157,7 +161,8 @@ def _sketch_of(losses: nt.Losses) -> Bytes | None:
 
 
 def _adopt(dataset_id: str, values: Any, weights: Any = None) -> nt.Losses:
+    weighting: Any = {"log_weights" if dataset_id.endswith("-log") else "weights": weights}
     try:
-        return nt.Losses(values, weights, copy=False)
+        return nt.Losses(values, **weighting, copy=False)
     except InvalidLossesError:  # It was uploaded for the sense "max", with −∞ as its mask.
-        return nt.Losses(values, weights, copy=False, sense="max")
+        return nt.Losses(values, **weighting, copy=False, sense="max")

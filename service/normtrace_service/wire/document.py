@@ -36,6 +36,7 @@ class Document:
 
     def __init__(self, content: bytearray, settings: Settings, *, rows: bool = False) -> None:
         self._content = content
+        self._all: tuple[Floats, Ints] | None = None
         self._values_left = most = _OTHER_VALUES + settings.max_lambdas
         most += _VALUES_A_ROW * settings.max_batch_rows * rows
         self._most_bytes = _BYTES_A_VALUE * most
@@ -66,13 +67,25 @@ class Document:
             return [self.resolve(each, as_arrays=as_arrays) for each in value]
         (array,) = value
         if as_arrays:
-            return self.numbers(array, array)
+            return self._array(array)
         self._values_left -= int(self.lengths[array])
         if self._values_left < 0 or self._stops[array] - self._starts[array] > self._most_bytes:
             raise _too_intricate()
         return self._items(self._starts[array], self._stops[array])
 
-    def numbers(self, first: int, last: int) -> Floats:
+    def read_all(self) -> tuple[Floats, Ints]:
+        """Every array end to end, and where each starts. `resolve` then gives views of these."""
+        numbers = self._numbers(0, len(self.lengths) - 1) if len(self.lengths) else np.empty(0)
+        self._all = numbers, np.cumsum(self.lengths) - self.lengths
+        return self._all
+
+    def _array(self, array: int) -> Floats:
+        if self._all is None:
+            return self._numbers(array, array)
+        numbers, starts = self._all
+        return numbers[starts[array] :][: self.lengths[array]]
+
+    def _numbers(self, first: int, last: int) -> Floats:
         """The arrays `first` to `last`, end to end. An item that is no number becomes NaN."""
         numbers = np.empty(self.lengths[first : last + 1].sum())
         start, stop = int(self._starts[first]), int(self._stops[last])

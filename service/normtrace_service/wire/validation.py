@@ -22,6 +22,7 @@ Model = TypeVar("Model", bound=BaseModel)
 _KINDS: dict[str, type[InputError]] = {
     "losses": InvalidLossesError,
     "weights": InvalidWeightsError,
+    "log_weights": InvalidWeightsError,
     "divergence": UnknownDivergenceError,
     **dict.fromkeys(("lam", "lambdas", "start", "stop", "alpha"), InvalidParameterError),
 }

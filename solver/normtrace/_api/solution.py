@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,6 +28,7 @@ FIELDS = (
     "distance",
     "objective",
     "ess_fraction",
+    "effective_samples",
     "admissible",
     "residual",
 )
@@ -109,12 +111,16 @@ class Solution:
     @property
     def standard_error(self) -> Values:
         """Of N, if the samples are draws from Q. NaN where it is withheld: see `why_withheld`."""
-        return self._own(self._problem.standard_errors(self._points)[0])
+        return self._own(self._standard_errors[0].copy())
 
     @property
     def why_withheld(self) -> Values:
         """Where `standard_error` is NaN, a sentence that says why; elsewhere None."""
-        return self._own(np.array(self._problem.standard_errors(self._points)[1], object))
+        return self._own(np.array(self._standard_errors[1], object))
+
+    @cached_property
+    def _standard_errors(self) -> tuple[Floats, list[str | None]]:
+        return self._problem.standard_errors(self._points)
 
     @property
     def divergence(self) -> Generator:
