@@ -10,6 +10,8 @@ NAMES = (
     "curves",
     "posteriors",
     "questions",
+    "tail_risk",
+    "reweighting",
     "rademacher",
     "scaling",
     "cluster",

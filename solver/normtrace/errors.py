@@ -1,6 +1,6 @@
 """The exception tree. Every message names the cause and, where there is one, the remedy."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 
 class NormtraceError(Exception):
@@ -31,6 +31,12 @@ class InvalidWeightsError(InputError):
     code = "invalid_weights"
 
 
+class InvalidFeaturesError(InputError):
+    """A column that `reweight` reads has a gap, or is not of the kind that its target needs."""
+
+    code = "invalid_features"
+
+
 class InvalidParameterError(InputError):
     code = "invalid_parameter"
 
@@ -51,6 +57,21 @@ class OutsideCurveError(InputError):
 
 class UnreachableTargetError(InputError):
     code = "unreachable_target"
+
+
+class ConflictingTargetsError(UnreachableTargetError):
+    """No weights meet all of `reweight`'s targets.
+
+    Attributes:
+        conflict: Targets that cannot hold together, as keyword arguments of `reweight`.
+        fraction: How much of the way from the present values to all the targets the data can go.
+        reachable: All the targets, moved that far, as keyword arguments of `reweight`.
+    """
+
+    code = "conflicting_targets"
+    conflict: dict[str, Any]
+    fraction: float
+    reachable: dict[str, Any]
 
 
 class NotInvertibleError(InputError):

@@ -10,13 +10,15 @@ from numpy.typing import ArrayLike
 from normtrace._api.solution import Solution
 from normtrace._arrays import Floats
 from normtrace._data import checks
+from normtrace._data.axes import Axes, require_numeric_columns, sample_axis
 from normtrace._data.labels import align_to_rows
+from normtrace._data.windows import accept_in_memory, make_windows, require_no_step
 from normtrace._generators import builtin
 from normtrace._generators.builtin import DivergenceLike
 from normtrace._generators.generator import Generator
 from normtrace._runtime.lazy import lazy
 from normtrace._solve import targets
-from normtrace._solve.dispatch import LossesLike, make_problem
+from normtrace._solve.dispatch import LossesLike, make_problem, of_batch
 from normtrace._solve.problem import Problem
 from normtrace.errors import InvalidParameterError
 
@@ -30,8 +32,9 @@ class RiskBounds:
         (0.75, array([0.25, 0.75]))
     """
 
-    def __init__(self, best: Problem, worst: Problem, radii: Floats) -> None:
+    def __init__(self, best: Problem, worst: Problem, radii: Floats, axes: Axes) -> None:
         self._best, self._worst, self._radii = best, worst, radii
+        self._axes = axes.broadcast_to(radii.shape)
 
     @property
     def radius(self) -> Any:
@@ -47,6 +50,29 @@ class RiskBounds:
     def upper(self) -> Solution:
         """The distribution with the greatest mean, which is its `risk`."""
         return self._extreme(self._worst)
+
+    @property
+    def lower_risk(self) -> Any:
+        """`lower.risk`, with the losses' pandas labels if they have any."""
+        return self._axes.label(np.asarray(self.lower.risk), "lower")
+
+    @property
+    def upper_risk(self) -> Any:
+        """`upper.risk`, with the losses' pandas labels if they have any."""
+        return self._axes.label(np.asarray(self.upper.risk), "upper")
+
+    def to_frame(self) -> Any:
+        """A pandas data frame of the radius and the two bounds, indexed by window and column.
+
+        Returns:
+            The columns `radius`, `lower` and `upper`.
+
+        Example:
+            >>> bounds = nt.risk_bounds([0.0, 1.0, 3.0], "chi_squared", 0.25, window=2)
+            >>> bounds.to_frame()["upper"].round(12).to_dict()
+            {1: 0.75, 2: 2.5}
+        """
+        return self._axes.frame(radius=self._radii, lower=self.lower.risk, upper=self.upper.risk)
 
     def _extreme(self, problem: Problem) -> Solution:
         points = targets.meet(problem, "distance", self._radii, saturate=True)
@@ -67,6 +93,8 @@ def risk_bounds(
     weights: ArrayLike | None = None,
     log_weights: ArrayLike | None = None,
     axis: int | None = None,
+    window: int | None = None,
+    step: int = 1,
 ) -> RiskBounds:
     """The least and the greatest mean loss of any distribution within a divergence of Q.
 
@@ -83,7 +111,10 @@ def risk_bounds(
         sample_size: With `confidence`, says that the weights are counts of this many draws in all.
         weights: Q, in any scale. By default it is uniform.
         log_weights: The logs of the weights, in their place.
-        axis: The axis of the samples, if the other axes hold separate problems.
+        axis: The axis of the samples, if the other axes hold separate problems. For a data frame
+            it is 0 by default.
+        window: The number of consecutive samples in each rolling window, as for `tail_risk`.
+        step: How far apart the windows are. The last one always ends with the last sample.
 
     Returns:
         The two distributions that attain the bounds, as `lower` and `upper`.
@@ -97,6 +128,7 @@ def risk_bounds(
         (0.082, 0.12)
     """
     name, given = checks.one_of(radius=radius, tail=tail, confidence=confidence)
+    axis = sample_axis(losses, axis)
     value = checks.as_floats(align_to_rows(given, losses, axis, name), name)
     if divergence is None and name == "radius":
         raise InvalidParameterError("a radius needs a divergence to measure it, such as 'kl'")
@@ -116,15 +148,24 @@ def risk_bounds(
     else:
         checks.require(value, (value > 0) & (value < 1), name, "between 0 and 1, as in 0.95")
 
-    solves = targets.TYPICAL_SOLVES * value.size
-    best = make_problem(losses, generator, weights, log_weights, "min", axis, solves)
+    if window is None:
+        require_no_step(step)
+        require_numeric_columns(losses)
+        solves = targets.TYPICAL_SOLVES * value.size
+        best = make_problem(losses, generator, weights, log_weights, "min", axis, solves)
+        axes = Axes.of(best.shape, best.axis, best.labels)
+    else:
+        batch, axes = make_windows(
+            *accept_in_memory(losses, weights, log_weights, axis), window, step
+        )
+        best = of_batch(batch, generator, 1.0)
     worst, radii = best.mirrored(), np.array(best.broadcast(value, name))
     best.check()
     worst.check()
     if name == "confidence":
         draws = _draws(best, align_to_rows(sample_size, losses, axis, "sample_size"))
         radii = _confidence_radius(generator, radii, draws)
-    return RiskBounds(best, worst, radii)
+    return RiskBounds(best, worst, radii, axes)
 
 
 def _draws(problem: Problem, sample_size: ArrayLike | None) -> Any:

@@ -5,6 +5,7 @@ import numpy as np
 from normtrace._api.calibration import calibrate
 from normtrace._api.curve import trace
 from normtrace._api.pointwise import posterior
+from normtrace._api.tail_risk import tail_risk
 from normtrace._data.losses import Losses
 
 
@@ -15,5 +16,6 @@ def warm_up() -> None:
     curve.at(curve.grid(32))
     calibrate(losses[:4], "kl", distance=0.1)
     calibrate(Losses(losses), "chi_squared", distance=1.0)
+    tail_risk(losses[:4]).probabilities()
     for name in ("kl", "hellinger"):  # by the entmax kernel, and by search
         posterior(losses[:4], name, 1.0)

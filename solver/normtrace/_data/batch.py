@@ -4,12 +4,14 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from numpy.typing import DTypeLike
 
 from normtrace._arrays import Floats, Ints, frozen
 from normtrace._data import checks, weights
 from normtrace._data.inputs import Inputs
 from normtrace._data.labels import Labels
+from normtrace._data.statistics import RowIndex
 from normtrace._kernels.blocks import NONE
 from normtrace._kernels.scans import least_ratio
 from normtrace.errors import InputError, InvalidLossesError, InvalidWeightsError
@@ -26,6 +28,8 @@ class Batch(NamedTuple):
     axis: int = -1  # where the caller has the samples, counted from the end
     labels: Labels = ()
     true_logs: Floats | None = None  # of the weights, only if some underflow and were raised
+    starts: Ints | None = None  # the row of each problem, in `shape`, unless every row is one
+    series: "Batch | None" = None  # if the rows are windows, one from every sample of this
 
     @classmethod
     def of(cls, inputs: Inputs, axis: int | None, copy: bool, keep_single: bool = False) -> "Batch":
@@ -55,6 +59,8 @@ class Batch(NamedTuple):
     def lay_out(self, array: Any, name: str, error: type[InputError], copy: bool = False) -> Floats:
         """An array that is one row, or has the shape of the losses, as [row, sample]."""
         size = self.values.shape[1]
+        if self.series:
+            return self.series.windows_of(self.series.lay_out(array, name, error), size)
         if array.shape == (size,):
             return _table(array, copy)
         full = self.restore(self.values, self.shape).shape
@@ -66,6 +72,27 @@ class Batch(NamedTuple):
             f"lengths differ: {name} have shape {array.shape} and losses {full}; "
             f"give {size} {name}, or one for each loss"
         )
+
+    def windows_of(self, table: Floats, size: int) -> Floats:
+        """A view with a row from every sample on. Those that span two series are never used."""
+        memory = frozen(np.broadcast_to(table, self.values.shape)).reshape(-1)
+        return sliding_window_view(memory if len(memory) else frozen(np.zeros(size)), size)
+
+    @property
+    def stride(self) -> int:
+        """From the start of one row in `flat(values)` to that of the next."""
+        return 1 if self.series else self.values.shape[1]
+
+    def row_numbers(self) -> Ints:
+        """Of each problem, in `shape`."""
+        return (
+            np.arange(len(self.values)).reshape(self.shape) if self.starts is None else self.starts
+        )
+
+    def place(self, row: int) -> RowIndex:
+        """Where the caller has this row."""
+        number = row if self.starts is None else int((self.starts == row).argmax())
+        return checks.place(number, self.shape)
 
     def restore(self, table: Floats, shape: tuple[int, ...]) -> Floats:
         """From [point, sample] to this shape of points, with the samples on the caller's axis."""
@@ -89,6 +116,13 @@ class Batch(NamedTuple):
         if self.true_logs is None:
             return np.asarray(weights.logs_of(self.reference(rows)))
         return normalized_logs(self.true_logs[rows] if len(self.true_logs) > 1 else self.true_logs)
+
+
+def flat(table: Floats) -> Floats:
+    """The memory under a table of values or weights, in which the rows may overlap."""
+    if table.flags.c_contiguous:
+        return table.reshape(-1)
+    return as_strided(table, (sum(table.shape) - 1,), table.strides[1:], writeable=False)
 
 
 def normalized_logs(logs: Floats) -> Floats:

@@ -21,6 +21,7 @@ def align(
     axis: int,
     name: str,
     error: type[InputError] = InvalidParameterError,
+    partner: str = "losses",
 ) -> Any:
     """`array` in the order of the losses, which have these labels. A Series runs along `axis`."""
     if not labels or not (own := labels_of(array)):
@@ -28,7 +29,7 @@ def align(
     wanted = (labels[axis],) if len(own) == 1 else labels
     for number, (given, expected) in enumerate(zip(own, wanted, strict=False)):
         if not given.equals(expected):
-            array = array.take(_positions(given, expected, name, error), axis=number)
+            array = array.take(_positions(given, expected, name, error, partner), axis=number)
     return array
 
 
@@ -42,16 +43,16 @@ def align_to_rows(array: Any, losses: object, axis: int | None, name: str) -> An
     return align(array, problems, 0, name)
 
 
-def _positions(given: Any, expected: Any, name: str, error: type[InputError]) -> Any:
+def _positions(given: Any, expected: Any, name: str, error: type[InputError], partner: str) -> Any:
     if not (given.is_unique and expected.is_unique):
         cause = "their labels repeat, and are not in the same order"
     elif len(missing := expected[~expected.isin(given)]):
-        cause = f"the label {missing[0]!s:.40} is only in the losses"
+        cause = f"the label {missing[0]!s:.40} is only in the {partner}"
     elif len(extra := given[~given.isin(expected)]):
-        cause = f"the label {extra[0]!s:.40} is not in the losses"
+        cause = f"the label {extra[0]!s:.40} is not in the {partner}"
     else:
         return given.get_indexer(expected)
     raise error(
-        f"{name} cannot be paired with the losses, since {cause}: "
+        f"{name} cannot be paired with the {partner}, since {cause}: "
         f"give both the same labels, or pass {name} with .to_numpy() to pair them by position"
     )

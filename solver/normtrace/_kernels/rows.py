@@ -131,12 +131,21 @@ def _gather(
     return int(np.int64(count))
 
 
+@formula
+def row_at(values: Floats, weights: Floats, start: int, size: int) -> tuple[Floats, Floats]:
+    """`weights` is empty if all are equal, and else has those of one row or of all the values."""
+    first = start if len(weights) > size else 0
+    return values[start : start + size], weights[first : first + size]
+
+
 @kernel
 def solve_rows(
     points: Sequence[Point],
     blocks: Sequence[Block],
     values: Floats,
     weights: Floats,
+    size: int,
+    stride: int,
     sign: float,
     solve: bool,
     targets: Sequence[Target],
@@ -145,14 +154,14 @@ def solve_rows(
 ) -> int:
     """States each pending point's problem from its row, solves it if asked, and meets any target.
 
-    `weights` has one row or a row each, with no columns if all are equal. Returns the first point
-    whose row is invalid, or −1.
+    A row is `size` values, and starts `stride` after the one before. Returns the first point whose
+    row is invalid, or −1.
     """
     for index, point in enumerate(points):
         if point.status != PENDING:
             continue
-        row_weights = weights[point.samples.row if len(weights) > 1 else 0]
-        count = _gather(point, values[point.samples.row], row_weights, sign, False, work, origins)
+        row, row_weights = row_at(values, weights, point.samples.row * stride, size)
+        count = _gather(point, row, row_weights, sign, False, work, origins)
         if point.status == INVALID:
             return index
         if solve:

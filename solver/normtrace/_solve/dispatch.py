@@ -54,7 +54,7 @@ def make_problem(
         if not inputs.is_large:
             inputs = inputs._replace(values=checks.as_losses(inputs.values))
         return _of_losses(Losses.accepted(inputs, sign, copy), generator, sign)
-    return _of_batch(Batch.of(inputs, axis, copy, keep_single), generator, sign)
+    return of_batch(Batch.of(inputs, axis, copy, keep_single), generator, sign)
 
 
 def _is_worth_a_sketch(size: int, solves: int) -> bool:
@@ -69,9 +69,9 @@ def _of_losses(losses: Losses, generator: Generator, sign: float) -> Problem:
     logs = losses.log_weights
     given = losses.weights if logs is None else logs
     inputs = Inputs(losses.values, given, logs is not None, losses.labels)
-    return _of_batch(Batch.of(inputs, None, copy=not losses.in_memory), generator, sign)
+    return of_batch(Batch.of(inputs, None, copy=not losses.in_memory), generator, sign)
 
 
-def _of_batch(batch: Batch, generator: Generator, sign: float) -> Rows:
+def of_batch(batch: Batch, generator: Generator, sign: float) -> Rows:
     needs_logs = batch.true_logs is not None and generator.is_kl
     return (Gibbs if needs_logs else Rows)(batch, generator, sign)

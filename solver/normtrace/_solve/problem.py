@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from normtrace._arrays import Floats, Ints
-from normtrace._data import checks
 from normtrace._data.labels import Labels
 from normtrace._data.statistics import RowIndex, Statistics
 from normtrace._data.weights import MAX_LOG_DENSITY
@@ -138,7 +137,8 @@ class Problem(ABC):
             ) from None
 
     def row_of(self, point: Point) -> RowIndex:
-        return checks.place(int(point.samples.row), self.shape) if self.shape else None
+        """Where the caller has its samples, in a batch."""
+        return None
 
     def require_solvable(self, statistics: Statistics, row: RowIndex = None) -> None:
         statistics.require(self.sign, row)

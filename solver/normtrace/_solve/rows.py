@@ -6,16 +6,15 @@ from typing import Any, NoReturn
 import numpy as np
 
 from normtrace._arrays import Floats, Ints, frozen
-from normtrace._data import checks
-from normtrace._data.batch import Batch
-from normtrace._data.statistics import statistics_of, usable
+from normtrace._data.batch import Batch, flat
+from normtrace._data.statistics import RowIndex, statistics_of, usable
 from normtrace._generators.custom import Divergence
 from normtrace._generators.generator import Generator
 from normtrace._kernels import root, rows
 from normtrace._kernels.blocks import NONE, Nodes, scratch
 from normtrace._kernels.constants import LIFT, PANEL
 from normtrace._kernels.integrals import DENSITY, LOG_DENSITY
-from normtrace._kernels.state import PENDING, Points
+from normtrace._kernels.state import PENDING, Point, Points
 from normtrace._kernels.targets import Targets
 from normtrace._runtime import threads
 from normtrace._runtime.lazy import lazy
@@ -31,9 +30,9 @@ _FIRST = np.zeros(1, np.int64)
 class Rows(Problem):
     def __init__(self, batch: Batch, generator: Generator, sign: float) -> None:
         self.batch, self.generator, self.sign = batch, generator, sign
-        self.values, self.weights, self.shape, self.axis, self.labels, true_logs = batch
+        self.values, self.weights, self.shape, self.axis, self.labels, *_ = batch
         self.size, self.weighted = self.values.shape[1], self.weights.size > 0
-        self.underflows = true_logs is not None
+        self.underflows = batch.true_logs is not None
 
     def mirrored(self) -> "Rows":
         return type(self)(self.batch, self.generator, -self.sign)
@@ -47,7 +46,7 @@ class Rows(Problem):
         return points
 
     def check(self) -> None:
-        if self.weighted or not np.abs(self.values).max(initial=0) < 1e300:
+        if self.weighted or not np.abs(flat(self.values)).max(initial=0) < 1e300:
             self.points(np.ones(self.shape))
 
     def solve(self, points: Points) -> int:
@@ -98,11 +97,13 @@ class Rows(Problem):
         return np.add(out, logs, out=out)
 
     def expect(self, points: Points, values: Any) -> Floats:
-        probabilities = self.probabilities(points)
         if self.shape:
-            table = self.batch.lay_out(values, "values", InvalidParameterError)
-            own = table[points.samples.row] if len(table) > 1 else table
-            return weighted_sums(probabilities, own)
+            table, means = self.batch.lay_out(values, "values", InvalidParameterError), []
+            for part in self._pieces(len(points)):
+                own = table[points.samples.row[part]] if len(table) > 1 else table
+                means.append(weighted_sums(self.probabilities(points[part]), own))
+            return np.concatenate(means)
+        probabilities = self.probabilities(points)
         return weighted_sums(probabilities[:, None] if values.ndim > 1 else probabilities, values.T)
 
     def mean_conjugate(self, lams: Floats, betas: Floats) -> Floats:
@@ -121,15 +122,24 @@ class Rows(Problem):
     def equivalent_draws(self) -> Any:
         if not self.weighted:
             return self.size
-        losses, q = self.quantile_nodes(np.arange(len(self.values)))
+        numbers = self.batch.row_numbers().reshape(-1)
+        draws = [self._draws(numbers[part]) for part in self._pieces(len(numbers))]
+        return np.concatenate(draws).reshape(self.shape)
+
+    def _draws(self, rows: Ints) -> Floats:
+        losses, q = self.quantile_nodes(rows)
         losses /= np.maximum(losses.max(-1, keepdims=True), 5e-324)  # so that no square overflows
         spread = q * (losses - (q * losses).sum(-1, keepdims=True)) ** 2
-        return draws_from(spread.sum(-1), (q * spread).sum(-1), (q * q).sum(-1)).reshape(self.shape)
+        return draws_from(spread.sum(-1), (q * spread).sum(-1), (q * q).sum(-1))
+
+    def row_of(self, point: Point) -> RowIndex:
+        return self.batch.place(int(point.samples.row)) if self.shape else None
 
     def _run(self, points: Points, solve: bool, goals: Targets = _NO_TARGETS) -> None:
+        samples = flat(self.values), flat(self.weights), self.size, self.batch.stride, self.sign
+
         def run(part: slice) -> int:
-            own, samples = points.data[part], (self.values, self.weights, self.sign)
-            work = self.work()
+            own, work = points.data[part], self.work()
             invalid = rows.solve_rows(own, scratch.blocks, *samples, solve, goals.data[part], *work)
             return int(points.samples.row[part][invalid]) if invalid >= 0 else -1
 
@@ -138,7 +148,7 @@ class Rows(Problem):
                 self.refuse(row)
 
     def refuse(self, row: int, lam: float = math.nan) -> NoReturn:
-        where = checks.place(row, self.shape) if self.shape else None
+        where = self.batch.place(row) if self.shape else None
         self.require_solvable(statistics_of(*self.batch.row(row)), where)
         raise self.failure(lam, where)
 
@@ -152,7 +162,7 @@ class Rows(Problem):
         return Nodes(frozen(losses[0]), frozen(reference[0]))
 
     def _row_numbers(self, shape: tuple[int, ...]) -> Ints:
-        return np.broadcast_to(np.arange(len(self.values)).reshape(self.shape), shape).reshape(-1)
+        return np.broadcast_to(self.batch.row_numbers(), shape).reshape(-1)
 
     def _pieces(self, count: int) -> list[slice]:
         return threads.split(count, max(min(count, count * self.size // PIECE + 1), 1))

@@ -1,0 +1,1 @@
+"""The distribution nearest to Q that meets several targets."""

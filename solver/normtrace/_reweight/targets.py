@@ -1,0 +1,113 @@
+"""What the caller asks of the new weights, as one list."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from normtrace._data import checks
+from normtrace._reweight.table import Table
+from normtrace.errors import InvalidParameterError
+
+Relation = Literal["=", ">=", "<="]
+_RELATIONS: dict[str, Relation] = {"means": "=", "shares": "=", "at_least": ">=", "at_most": "<="}
+_NO_LIMIT = {"at_least": -np.inf, "at_most": np.inf}
+
+
+@dataclass(frozen=True)
+class Target:
+    """On the mean of a column, or on the share of one of its categories."""
+
+    argument: str  # of `reweight`, in which it was given
+    column: Hashable
+    category: Hashable | None
+    value: float
+
+    @property
+    def relation(self) -> Relation:
+        return _RELATIONS[self.argument]
+
+    @property
+    def subject(self) -> str:
+        column = repr(self.column) if isinstance(self.column, str) else f"column {self.column}"
+        if self.category is None:
+            return f"the mean of {column}"
+        return f"the share of {self.category!r} in {column}"
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.relation} {self.value:.10g}"
+
+
+def gather(table: Table, **arguments: Any) -> list[Target]:
+    """The targets in `reweight`'s arguments, without those that leave a column free."""
+    targets = [
+        target
+        for argument, given in arguments.items()
+        if given is not None
+        for target in _parse(table, argument, given)
+        if not np.isnan(target.value) and target.value != _NO_LIMIT.get(argument)
+    ]
+    if all(given is None for given in arguments.values()):
+        raise InvalidParameterError(f"give a target, in one or more of {', '.join(arguments)}")
+    for target in targets:
+        if np.isinf(target.value):
+            raise InvalidParameterError(f"{target} is not finite: use NaN to leave a column free")
+        if target.category is not None and not 0 <= target.value <= 1:
+            raise InvalidParameterError(
+                f"{target} is not between 0 and 1: divide counts or percentages by their total"
+            )
+    return targets
+
+
+def as_arguments(targets: list[Target]) -> dict[str, dict[Hashable, Any]]:
+    """The inverse of `gather`."""
+    arguments: dict[str, dict[Hashable, Any]] = {}
+    for target in targets:
+        columns = arguments.setdefault(target.argument, {})
+        if target.category is None:
+            columns[target.column] = target.value
+        else:
+            columns.setdefault(target.column, {})[target.category] = target.value
+    return arguments
+
+
+def _parse(table: Table, argument: str, given: Any) -> Iterator[Target]:
+    by_column = given if hasattr(given, "items") else _by_position(table, argument, given)
+    for column, wanted in by_column.items():
+        table.require(column)
+        name = f"{argument}[{column!r}]"
+        if hasattr(wanted, "items") and argument != "means":
+            for category, share in wanted.items():
+                if category is None:
+                    raise InvalidParameterError(f"{name} has the category None: give it a name")
+                yield Target(argument, column, category, _number(share, f"{name}[{category!r}]"))
+        elif argument == "shares":
+            raise InvalidParameterError(
+                f"{name} must map each category to its share, as in {{'north': 0.4, 'south': 0.6}}"
+            )
+        else:
+            yield Target(argument, column, None, _number(wanted, name))
+
+
+def _by_position(table: Table, argument: str, given: Any) -> Mapping[Hashable, float]:
+    if argument == "shares":
+        raise InvalidParameterError(
+            "shares must map each column to its categories' shares, as in {'sex': {'f': 0.51}}"
+        )
+    values, count = checks.as_floats(given, argument), len(table.names)
+    if values.shape not in ((), (count,)):
+        raise InvalidParameterError(
+            f"{argument} has shape {values.shape}, but the features have {count} columns: "
+            "give a value for each, with NaN for a free one, or a dict by column"
+        )
+    return dict(zip(table.names, np.broadcast_to(values, count).tolist(), strict=True))
+
+
+def _number(value: Any, name: str) -> float:
+    if isinstance(value, float):
+        return float(value)
+    array = checks.as_floats(value, name)
+    if array.ndim:
+        raise InvalidParameterError(f"{name} must be one number, not of shape {array.shape}")
+    return float(array)

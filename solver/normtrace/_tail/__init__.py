@@ -1,0 +1,1 @@
+"""Value at risk, and the two means of the tail beyond it."""
