@@ -3,8 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate
+PUBLIC := normtrace normtrace.plotting normtrace.readers normtrace.readers.parts \
+	normtrace_service.client
 
-.PHONY: serve test lint integration bench openapi pins
+.PHONY: serve test lint integration bench docs cases openapi pins
 
 serve: $(VENV)/.installed
 	$(BIN)/normtrace serve
@@ -24,6 +26,15 @@ integration: $(VENV)/.installed-integration
 # Needs wrk.
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks
+
+# The API reference, from the docstrings, in build/reference.
+docs: $(VENV)/.installed-docs
+	$(BIN)/pdoc --docformat google --no-show-source --output-directory build/reference $(PUBLIC)
+
+# The reference answers, from mpmath. It takes some minutes.
+cases: $(VENV)/.installed-test
+	$(BIN)/python tests/solver/oracle.py > tests/solver/cases.new
+	mv tests/solver/cases.new tests/solver/cases.json
 
 openapi: $(VENV)/.installed
 	$(BIN)/python openapi/generate.py

@@ -69,7 +69,22 @@ class _Field:
 
 
 class Solution:
-    """The regularized posterior P and what is known about it."""
+    """The regularized posterior P, and what is known about it.
+
+    `solve`, `calibrate`, `risk_bounds` and `Curve.at` return one. Each field is a Python number for
+    one problem at one λ, and otherwise an array. Index a solution as you would that array.
+
+    Attributes:
+        shape: That of each field.
+        diagnostics: If it came from a curve, what it took to find it.
+
+    Example:
+        >>> solutions = nt.solve([0.0, 1.0], "chi_squared", [0.1, 0.5, 1.0])
+        >>> solutions.risk.round(3)
+        array([0.   , 0.25 , 0.375])
+        >>> solutions[1].probabilities()
+        array([0.75, 0.25])
+    """
 
     normalization = _Field("N(λ), for which the densities integrate to 1.")
     slope = _Field("N′(λ), from the right at a kink.")
@@ -124,10 +139,14 @@ class Solution:
 
     @property
     def divergence(self) -> Generator:
+        """The generator."""
+
         return self._problem.generator
 
     @property
     def sense(self) -> Sense:
+        """ "min" if P favours low losses, and "max" if it favours high values."""
+
         return "min" if self._problem.sign > 0 else "max"
 
     def __getitem__(self, index: Any) -> Solution:
@@ -141,11 +160,29 @@ class Solution:
         return shaped if shaped.ndim else float(shaped)
 
     def probabilities(self) -> Any:
-        """P of each sample, along the last axis; in a batch with all its axes, along `axis`."""
+        """The probability that P gives to each sample.
+
+        Returns:
+            An array with the samples along its last axis, or along `axis` for a whole batch. For
+            Dask input it is a Dask array.
+
+        Example:
+            >>> solution = nt.solve([0.0, np.log(3)], "kl", 1.0)
+            >>> solution.probabilities()
+            array([0.75, 0.25])
+        """
         return self._by_sample(self._problem.probabilities(self._points))
 
     def log_probabilities(self) -> Any:
-        """The log of `probabilities`, which is right also where they underflow."""
+        """The log of `probabilities`, which is right also where they underflow.
+
+        Returns:
+            An array of the same shape. It is −∞ for a sample that gets no probability.
+
+        Example:
+            >>> nt.solve([0.0, 2000.0], "kl", 1.0).log_probabilities()
+            array([    0., -2000.])
+        """
         return self._by_sample(self._problem.log_probabilities(self._points))
 
     def _by_sample(self, table: Any) -> Any:
@@ -155,9 +192,22 @@ class Solution:
         return np.moveaxis(shaped, -1, problem.axis) if is_batch and problem.axis != -1 else shaped
 
     def expect(self, values: ArrayLike) -> Values:
-        """The mean under P of a value for each sample, or of each column of such values.
+        """The mean under P of any quantity, such as each model's loss on held-out data.
 
-        For a batch, `values` is one row or has the shape of the losses.
+        Args:
+            values: A value for each sample, or a column of them for each quantity. For a batch, it
+                is one row or has the shape of the losses.
+
+        Returns:
+            The mean for each λ, with a last axis for the columns if there are any.
+
+        Raises:
+            InvalidParameterError: If the length differs, or a sample with probability has NaN.
+
+        Example:
+            >>> solution = nt.solve([0.0, np.log(3)], "kl", 1.0)
+            >>> round(solution.expect([4.0, 8.0]), 12)
+            5.0
         """
         if is_dask(values):
             from normtrace._data.cluster import with_known_length
@@ -180,18 +230,63 @@ class Solution:
         return self._shaped(means, means.shape[1:])
 
     def density(self, losses: ArrayLike) -> Values:
-        """dP/dQ at any losses, also ones outside the sample."""
+        """The density dP/dQ at any losses, also ones outside the sample.
+
+        Args:
+            losses: A number or an array.
+
+        Returns:
+            An array with the solution's shape, then that of `losses`.
+
+        Raises:
+            PastPoleError: If the density is infinite at a loss, or too large for float64.
+
+        Example:
+            >>> solution = nt.solve([0.0, np.log(3)], "kl", 1.0)
+            >>> round(solution.density(0.0), 12)
+            1.5
+        """
         return self._at(losses, DENSITY)
 
     def log_density(self, losses: ArrayLike) -> Values:
-        """The log of `density`, which neither underflows nor overflows."""
+        """The log of `density`, which neither underflows nor overflows.
+
+        Args:
+            losses: A number or an array.
+
+        Returns:
+            An array with the solution's shape, then that of `losses`.
+
+        Raises:
+            PastPoleError: If the density is infinite at a loss.
+
+        Example:
+            >>> solution = nt.solve([0.0, np.log(3)], "kl", 1.0)
+            >>> round(solution.log_density(1000.0), 3)
+            -999.595
+        """
         return self._at(losses, LOG_DENSITY)
 
     def rejection_constant(self, floor: float) -> Values:
-        """The largest density of a model whose loss is at least `floor` (for "max": at most).
+        """The largest density that any model can have, for rejection sampling.
 
-        Accept a draw from Q with probability density / this. The floor must hold for every model
-        that Q can give, so the sample's own least loss is not one.
+        Accept a draw from Q with the probability `density(loss)` over this constant.
+
+        Args:
+            floor: A bound below the loss of every model that Q can give; with the sense "max",
+                above it. The sample's own least loss is not one.
+
+        Returns:
+            The density at the floor.
+
+        Raises:
+            InvalidParameterError: If the sample itself passes the floor.
+            PastPoleError: If the density is infinite at a loss, or too large for float64.
+
+        Example:
+            >>> solution = nt.solve([0.0, np.log(3)], "kl", 1.0)
+            >>> round(solution.rejection_constant(floor=0), 12)
+            1.5
         """
         floor = checks.as_number(floor, "floor")
         sign = self._problem.sign
@@ -232,11 +327,28 @@ class Solution:
         return PastPoleError(cause, self._problem.row_of(point))
 
     def to_dict(self) -> dict[str, Any]:
-        """λ and every field, as Python numbers or lists."""
+        """λ and every field, ready for JSON.
+
+        Returns:
+            A Python number or a list under each name.
+
+        Example:
+            >>> solution = nt.solve([0.0, np.log(3)], "kl", 1.0)
+            >>> solution.to_dict()["lam"]
+            1.0
+        """
         return {name: np.asarray(getattr(self, name)).tolist() for name in _COLUMNS}
 
     def to_frame(self) -> Any:
-        """A pandas data frame, with a row for each λ or each row of the batch."""
+        """λ and every field, as a table. It needs pandas.
+
+        Returns:
+            A data frame, with a row for each λ or each problem of the batch.
+
+        Example:
+            >>> len(nt.solve([0.0, 1.0], "kl", [1.0, 2.0]).to_frame())
+            2
+        """
         import pandas
 
         return pandas.DataFrame({name: np.ravel(getattr(self, name)) for name in _COLUMNS})

@@ -1,5 +1,7 @@
 """A way to watch or stop long work, since a thread cannot be killed."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,9 +11,21 @@ _callback: ContextVar[Callable[[], object] | None] = ContextVar("checkpoint", de
 
 @contextmanager
 def checkpoint(callback: Callable[[], object]) -> Iterator[None]:
-    """Within the block, calls `callback` between pieces of long work, perhaps on other threads.
+    """Lets you watch or stop long work, within a `with` block.
 
-    Whatever it raises ends the work. Every `Losses` and `Curve` stays usable.
+    Args:
+        callback: It is called between the pieces of the work, perhaps on other threads.
+            Whatever it raises ends the work, and every `Losses` and `Curve` stays usable.
+
+    Returns:
+        A context manager.
+
+    Example:
+        >>> pieces = []
+        >>> with nt.checkpoint(lambda: pieces.append(1)):
+        ...     data = nt.Losses(np.arange(1e6))
+        >>> len(pieces) > 0
+        True
     """
     token = _callback.set(callback)
     try:

@@ -4,6 +4,8 @@ Each instance takes B as the mean square of the data's dual norms. Kakade goes o
 which is never tighter.
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 
@@ -12,7 +14,8 @@ from numpy.typing import ArrayLike
 
 from normtrace._arrays import Floats
 from normtrace._data import checks
-from normtrace.errors import InvalidParameterError
+from normtrace._data.labels import align, labels_of
+from normtrace.errors import InvalidParameterError, InvalidWeightsError
 from normtrace.rademacher.arguments import as_data, as_prior, as_size
 from normtrace.rademacher.complexity import Complexity
 from normtrace.rademacher.conjugates import (
@@ -26,7 +29,24 @@ from normtrace.rademacher.conjugates import (
 
 
 def general_bound(budget: float, mean_square: float, smoothness: float, size: int) -> float:
-    """2√(ABL/n), for {w: g(w) ≤ A} where g*(0) = 0 and g* is L-smooth in the norm of B."""
+    """Kakade's bound 2√(ABL/n), for the class {w: g(w) ≤ A} of a regularizer with g*(0) = 0.
+
+    Args:
+        budget: A.
+        mean_square: B, the mean squared norm of the data points.
+        smoothness: The L for which the conjugate g* is L-smooth in that norm.
+        size: n, the number of data points.
+
+    Returns:
+        An upper bound on the class's empirical Rademacher complexity.
+
+    Raises:
+        InvalidParameterError: If a number is negative, or the size is no positive integer.
+
+    Example:
+        >>> nt.rademacher.general_bound(4.0, 1.0, 1.0, 100)
+        0.4
+    """
     named = {"budget": budget, "mean_square": mean_square, "smoothness": smoothness}
     roots = (math.sqrt(as_size(value, name)) for name, value in named.items())
     return 2 * math.prod(roots) / math.sqrt(checks.as_count(size, "size", 1))
@@ -52,27 +72,93 @@ def _whole_simplex(norms: Floats, corners: int, radius: float) -> Complexity:
 
 
 def l2_bound(X: ArrayLike, radius: float) -> Complexity:
-    """For ‖w‖₂ ≤ radius."""
+    """The closed form for linear models with ‖w‖₂ ≤ radius.
+
+    Args:
+        X: The data, with a row for each data point.
+        radius: The largest norm.
+
+    Returns:
+        An upper bound on the class's empirical Rademacher complexity.
+
+    Raises:
+        InvalidParameterError: If X has another shape or is not finite, or a number is out of
+            range.
+
+    Example:
+        >>> round(nt.rademacher.l2_bound(np.eye(4), 1.0).value, 4)
+        0.5
+    """
     return lp_bound(X, 2.0, radius)
 
 
 def lp_bound(X: ArrayLike, p: float, radius: float) -> Complexity:
-    """For ‖w‖ₚ ≤ radius, with 1 < p ≤ 2."""
+    """The closed form for linear models with ‖w‖ₚ ≤ radius.
+
+    Args:
+        X: The data, with a row for each data point.
+        p: Above 1, and at most 2.
+        radius: The largest norm.
+
+    Returns:
+        An upper bound on the class's empirical Rademacher complexity.
+
+    Raises:
+        InvalidParameterError: If X has another shape or is not finite, or a number is out of
+            range.
+
+    Example:
+        >>> round(nt.rademacher.lp_bound(np.eye(4), 1.5, 1.0).value, 4)
+        0.7071
+    """
     return _squared_norm(as_data(X, 2), norm, p, radius)
 
 
 def schatten_bound(X: ArrayLike, p: float, radius: float) -> Complexity:
-    """For matrices of Schatten p-norm at most `radius`, with 1 < p ≤ 2."""
+    """The closed form for matrices whose Schatten p-norm is at most `radius`.
+
+    Args:
+        X: The data, with a matrix for each data point.
+        p: Above 1, and at most 2.
+        radius: The largest norm.
+
+    Returns:
+        An upper bound on the class's empirical Rademacher complexity.
+
+    Raises:
+        InvalidParameterError: If X has another shape or is not finite, or a number is out of
+            range.
+
+    Example:
+        >>> round(nt.rademacher.schatten_bound(np.ones((4, 2, 2)), 2, 1.0).value, 4)
+        1.0
+    """
     return _squared_norm(as_data(X, 3), schatten_norm, p, radius)
 
 
 def entropy_bound(X: ArrayLike, radius: float, prior: ArrayLike | None = None) -> Complexity:
-    """For the w ≥ 0 with the prior's total and Σ w log(w/prior) ≤ radius.
+    """The closed form for the w ≥ 0 with the prior's total and Σ w log(w/prior) ≤ radius.
 
-    The default prior is uniform with total 1, which makes this the KL ball.
+    Args:
+        X: The losses, with a row for each data point and a column for each model.
+        radius: The largest relative entropy.
+        prior: A weight for each model. By default they are equal and sum to 1, which makes the
+            class a KL ball.
+
+    Returns:
+        An upper bound on the class's empirical Rademacher complexity.
+
+    Raises:
+        InvalidParameterError: If X has another shape or is not finite, or a number is out of
+            range.
+
+    Example:
+        >>> round(nt.rademacher.entropy_bound(np.eye(4), 0.5).value, 4)
+        0.5
     """
     data = as_data(X, 2)
     columns = data.shape[1]
+    prior = align(prior, labels_of(X), -1, "prior", InvalidWeightsError)
     masses = np.full(columns, 1 / columns) if prior is None else as_prior(prior, columns)
     data, total = data[:, masses > 0], 1.0 if prior is None else math.fsum(masses)
     norms = norm(data, math.inf)
@@ -81,16 +167,50 @@ def entropy_bound(X: ArrayLike, radius: float, prior: ArrayLike | None = None) -
 
 
 def l1_bound(X: ArrayLike, radius: float) -> Complexity:
-    """For ‖w‖₁ ≤ radius. Kakade's log d is for w ≥ 0; with signs, [x, −x] makes it log 2d."""
+    """The closed form for linear models with ‖w‖₁ ≤ radius.
+
+    Kakade's log d is for w ≥ 0. With signs, the data [x, −x] make it log 2d.
+
+    Args:
+        X: The data, with a row for each data point.
+        radius: The largest norm.
+
+    Returns:
+        An upper bound on the class's empirical Rademacher complexity.
+
+    Raises:
+        InvalidParameterError: If X has another shape or is not finite, or a number is out of
+            range.
+
+    Example:
+        >>> round(nt.rademacher.l1_bound(np.eye(4), 1.0).value, 4)
+        1.0197
+    """
     data = as_data(X, 2)
     return _whole_simplex(norm(data, math.inf), 2 * data.shape[1], radius)
 
 
 def matrix_entropy_bound(X: ArrayLike, radius: float, trace: float = 1.0) -> Complexity:
-    """For the W ⪰ 0 of this trace with tr W(log W − log M) ≤ radius, for any M ≻ 0 of that trace.
+    """The closed form for the W ⪰ 0 with tr W(log W − log M) ≤ radius, for any M ≻ 0.
 
     The conjugate is trace·log tr exp(log(M/trace) + U), as smooth in the spectral norm as
     log-sum-exp is in the maximum norm. Only the symmetric part of each Xᵢ meets W.
+
+    Args:
+        X: The data, with a square matrix for each data point.
+        radius: The largest relative entropy.
+        trace: That of W and of M.
+
+    Returns:
+        An upper bound on the class's empirical Rademacher complexity.
+
+    Raises:
+        InvalidParameterError: If X has another shape or is not finite, or a number is out of
+            range.
+
+    Example:
+        >>> round(nt.rademacher.matrix_entropy_bound(np.ones((4, 2, 2)), 0.5).value, 4)
+        1.0
     """
     data = as_data(X, 3)
     if data.shape[1] != data.shape[2]:
@@ -100,6 +220,24 @@ def matrix_entropy_bound(X: ArrayLike, radius: float, trace: float = 1.0) -> Com
 
 
 def trace_norm_bound(X: ArrayLike, radius: float) -> Complexity:
-    """For matrices of trace norm at most `radius`: the matrix entropy of [[0, X], [Xᵀ, 0]]."""
+    """The closed form for matrices whose trace norm is at most `radius`.
+
+    It is that of the matrix entropy, on the data [[0, X], [Xᵀ, 0]].
+
+    Args:
+        X: The data, with a matrix for each data point.
+        radius: The largest norm.
+
+    Returns:
+        An upper bound on the class's empirical Rademacher complexity.
+
+    Raises:
+        InvalidParameterError: If X has another shape or is not finite, or a number is out of
+            range.
+
+    Example:
+        >>> round(nt.rademacher.trace_norm_bound(np.ones((4, 2, 2)), 1.0).value, 4)
+        1.6651
+    """
     data = as_data(X, 3)
     return _whole_simplex(schatten_norm(data, math.inf), sum(data.shape[1:]), radius)

@@ -1,5 +1,7 @@
 """An empirical Rademacher complexity, and the bound on true risk that follows from it."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +15,19 @@ from normtrace.errors import InvalidParameterError
 
 @dataclass(frozen=True)
 class Complexity:
-    """An upper bound on E sup ⟨w, Σ σᵢXᵢ⟩/n or, if it has `draws`, an estimate of it."""
+    """An empirical Rademacher complexity, E sup ⟨w, Σ σᵢXᵢ⟩/n over random signs σ.
+
+    Attributes:
+        value: An upper bound on it or, if there are `draws`, an estimate of it.
+        size: n, the number of data points.
+        standard_error: Of an estimate.
+        draws: How many sets of signs an estimate averaged over.
+        observed: The range that the class's losses take on the data, where that is known.
+
+    Example:
+        >>> float(nt.rademacher.Complexity(0.05, size=1000))
+        0.05
+    """
 
     value: float
     size: int  # n, the number of data points
@@ -38,6 +52,23 @@ def risk_bound(
     empirical risk + 2·complexity + 3c √(log(2/δ) / 2n), by symmetrisation and two uses of
     McDiarmid's inequality. An estimate takes a third, over its signs: δ is then split in three, and
     the complexity is raised by c √(2 log(3/δ) / (n·draws)). The class must not depend on the data.
+
+    Args:
+        empirical_risk: The mean loss on the data of a member of the class, or an array of them.
+        complexity: The class's, from a closed form or an estimate.
+        loss_range: The least and the greatest loss that any model can have on any data point.
+        confidence: The probability with which the bound holds.
+
+    Returns:
+        The bound for each empirical risk. It is at most the top of the range.
+
+    Raises:
+        InvalidParameterError: If a risk or an observed loss is outside `loss_range`.
+
+    Example:
+        >>> complexity = nt.rademacher.Complexity(0.02, size=10_000)
+        >>> round(nt.rademacher.risk_bound(0.1, complexity, loss_range=(0, 1)), 3)
+        0.181
     """
     if not isinstance(complexity, Complexity):
         raise InvalidParameterError(

@@ -1,5 +1,7 @@
 """Empirical Rademacher complexities by Monte Carlo, each draw's supremum found exactly."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -34,9 +36,28 @@ def estimate(
     draws: int = 1000,
     seed: Seed = 0,
 ) -> Complexity:
-    """Of the ball of this radius around Q. X holds losses, as [data point, model]."""
+    """Estimates the complexity of the mixtures of models that lie within a divergence of Q.
+
+    Args:
+        X: The losses, with a row for each data point and a column for each model.
+        divergence: What measures the radius.
+        radius: How far a mixture may be from Q.
+        weights: Q, as a weight for each model. By default it is uniform.
+        draws: How many sets of random signs to average over. Memory does not grow with it.
+        seed: An integer or a NumPy generator. None gives other signs each time.
+
+    Returns:
+        The estimate, with its standard error.
+
+    Raises:
+        InputError: If X has another shape or is not finite, or another argument is invalid.
+
+    Example:
+        >>> round(nt.rademacher.estimate(np.eye(4), "kl", radius=0.5).value, 1)
+        0.2
+    """
     data, radius = as_data(X, 2), as_size(radius, "radius")
-    weights = align(weights, labels_of(X), 1, "weights", InvalidWeightsError)
+    weights = align(weights, labels_of(X), -1, "weights", InvalidWeightsError)
     prior = np.ones(data.shape[1]) if weights is None else as_prior(weights, data.shape[1])
     if not prior.all():
         data, prior = data[:, prior > 0], prior[prior > 0]
@@ -56,7 +77,26 @@ def estimate(
 def estimate_norm_ball(
     X: ArrayLike, p: float, radius: float, *, draws: int = 1000, seed: Seed = 0
 ) -> Complexity:
-    """Of ‖w‖ₚ ≤ radius, through the dual norm. If X holds matrices, the norm is Schatten's."""
+    """Estimates the complexity of the linear models with ‖w‖ₚ ≤ radius.
+
+    Args:
+        X: The data, with a row for each data point. With a matrix for each, the norm is
+            Schatten's.
+        p: At least 1, or `math.inf`.
+        radius: The largest norm.
+        draws: How many sets of random signs to average over. Memory does not grow with it.
+        seed: An integer or a NumPy generator. None gives other signs each time.
+
+    Returns:
+        The estimate, with its standard error.
+
+    Raises:
+        InputError: If X has another shape or is not finite, or another argument is invalid.
+
+    Example:
+        >>> nt.rademacher.estimate_norm_ball(np.eye(4), 2, radius=1.0).value
+        0.5
+    """
     data, radius, q = as_data(X, 2, 3), as_size(radius, "radius"), dual_exponent(p)
     measure = norm if data.ndim == 2 else schatten_norm
     return _average(data, lambda scores: radius * measure(scores, q), draws, seed)
