@@ -44,3 +44,5 @@ from .errors import StaleSketchError as StaleSketchError
 from .errors import UnknownDivergenceError as UnknownDivergenceError
 from .errors import UnreachableTargetError as UnreachableTargetError
 from .readers import read as read
+
+__version__: str

@@ -24,10 +24,14 @@ class InputError(NormtraceError, ValueError):
 
 
 class InvalidLossesError(InputError):
+    """The losses are empty, NaN, the wrong infinity or of the wrong shape."""
+
     code = "invalid_losses"
 
 
 class InvalidWeightsError(InputError):
+    """The weights are negative, not finite or all zero, or do not match the losses."""
+
     code = "invalid_weights"
 
 
@@ -38,10 +42,14 @@ class InvalidFeaturesError(InputError):
 
 
 class InvalidParameterError(InputError):
+    """An argument such as λ, α or a target is outside its range."""
+
     code = "invalid_parameter"
 
 
 class UnknownDivergenceError(InputError):
+    """No built-in generator has that name."""
+
     code = "unknown_divergence"
 
 
@@ -52,10 +60,14 @@ class InvalidDivergenceError(InputError):
 
 
 class OutsideCurveError(InputError):
+    """A λ lies outside the span over which the curve was traced."""
+
     code = "outside_curve"
 
 
 class UnreachableTargetError(InputError):
+    """No λ gives the target. The message has the range that can be reached."""
+
     code = "unreachable_target"
 
 
@@ -75,6 +87,8 @@ class ConflictingTargetsError(UnreachableTargetError):
 
 
 class NotInvertibleError(InputError):
+    """Several λ may give that value of N, or only a limit does."""
+
     code = "not_invertible"
 
 
@@ -97,6 +111,6 @@ class PrecisionError(InputError):
 
 
 class StaleSketchError(NormtraceError):
-    """Stored sketch bytes are damaged or of another version: sketch the samples again."""
+    """Stored sketch bytes are damaged or of a later version: sketch the samples again."""
 
     code = "stale_sketch"
