@@ -154,7 +154,7 @@ def test_n_is_not_inverted_where_it_is_not_monotone():
         nt.calibrate([0, 1, 5], "chi_squared", normalization=-2)
     with pytest.raises(nt.UnreachableTargetError, match=r"row 1: .* -13 to -10\. "):
         nt.calibrate([[0, 1, 5], [10, 12, 17]], "hellinger", normalization=-1, axis=1)
-    with pytest.raises(nt.UnreachableTargetError, match=r"range is 2 to 5$"):
+    with pytest.raises(nt.UnreachableTargetError, match=r"range is 2 to 5\. "):
         nt.calibrate([0, 1, 5], "kl", risk=1, sense="max")
 
 
