@@ -156,6 +156,7 @@ def any_contains(cells: pa.ChunkedArray, text: str) -> bool:
 
 
 def matches(cells: pa.ChunkedArray, pattern: str) -> Flags:
+    pause()
     return _to_flags(pc.match_substring_regex(cells, pattern))
 
 

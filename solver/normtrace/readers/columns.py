@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from normtrace._runtime.checkpoints import pause
 from normtrace.readers import spelling
 from normtrace.readers.errors import (
     AmbiguousColumnError,
@@ -92,6 +93,7 @@ def choose_losses(table: Table, weights: Sequence[int]) -> int:
 
 
 def is_candidate(table: Table, column: int) -> bool:
+    pause()
     name = table.names[column]
     if spelling.ends_in("loss|losses", name):
         return True

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -21,7 +22,7 @@ from normtrace.readers.errors import (
     quote,
 )
 from normtrace.readers.layout import Layout, find_layout
-from normtrace.readers.options import LAST_LINE, SEPARATORS, ReadOptions
+from normtrace.readers.options import LAST_LINE, SEPARATORS, ReadOptions, lines_without
 from normtrace.readers.records import Record, parse_records, tidy
 from normtrace.readers.separators import (
     NONE,
@@ -54,10 +55,7 @@ def open_text(text: str, format: str, options: ReadOptions, max_bytes: int | Non
     separator = "\t" if format == "xlsx" else SEPARATORS.get(options.separator or "")
     if hint := re.match(r'"?sep=([,;|\t])"?(?=\n)', text):  # Excel's own first line
         separator, text = separator or hint[1], text[hint.end() :]
-    # However many comments and unwanted lines come first, what follows them is judged.
-    preamble = re.match(rf"(?:(?:{spelling.COMMENT})?\n)*+", text)
-    start = preamble.end() if preamble else 0
-    opening = text[:start] + "".join(islice(_blocks(text, start), 2))
+    opening = _opening(text)
     separator = separator or find_separator(opening, options)
     layout = find_layout(opening, separator, options, is_csv=format != "txt")
     return DelimitedTable(text, separator, layout, options)
@@ -77,8 +75,8 @@ class DelimitedTable(Table):
 
         self._body = bytearray()
         for block in _blocks(text):
-            self._body += self._without_comments(tidy(block, separator)).encode()
-        start = re.compile(rb"(?:.*+\n){%d}" % (layout.first_line - 1)).match(self._body)
+            self._body += self._tidied(block)
+        start = re.compile(rb"(?:.*+\n){%d}+" % (layout.first_line - 1)).match(self._body)
         del self._body[: start.end() if start else None]  # which moves nothing
         if not is_list:
             self._cut_footer()
@@ -106,18 +104,24 @@ class DelimitedTable(Table):
             self._refuse_headers(gaps)
         return numbers
 
-    def _without_comments(self, block: str) -> str:
-        def replacement(match: re.Match[str]) -> str:
-            cells = match[0].split(self._separator)
-            fits = len(cells) == len(self.names) > 1 and self._separator != " "
-            is_row = fits and any(map(spelling.looks_numeric, cells[1:]))
-            # A lone quotation mark may close a field that began on a line above.
-            closes = match[0].count('"') == 1 and cells[0].endswith('"')
-            return match[0] if is_row or closes else ""
+    def _tidied(self, block: str) -> bytes:
+        """With its comments emptied too. Most blocks need nothing, which is quick to see."""
+        codes = np.frombuffer(encoded := block.encode(), np.uint8)
+        last_letters = codes[np.flatnonzero(codes[1:] == ord("\n"))].tobytes() + encoded[-1:]
+        is_padded = any(code in last_letters for code in b" \t\xa0" + self._separator.encode())
+        if is_padded or self._separator == " " or '"' in block:
+            encoded = (block := tidy(block, self._separator)).encode()
+        if "#" in block or "`" in block:
+            return re.sub(f"(?m)^(?:{spelling.COMMENT})$", self._unless_comment, block).encode()
+        return encoded
 
-        if "#" not in block and "`" not in block:
-            return block
-        return re.sub(f"(?m)^(?:{spelling.COMMENT})$", replacement, block)
+    def _unless_comment(self, match: re.Match[str]) -> str:
+        """A line that fits the table stays, to be reported as a row that was commented out."""
+        cells = match[0].split(self._separator)
+        fits = len(cells) == len(self.names) > 1 and self._separator != " "
+        # A lone quotation mark may close a field that began on a line above.
+        closes = match[0].count('"') == 1 and cells[0].endswith('"')
+        return match[0] if closes or (fits and any(map(spelling.looks_numeric, cells[1:]))) else ""
 
     def _cut_footer(self) -> None:
         """Closing lines with no data, from a gap, a note or a line of words that does not fit."""
@@ -190,9 +194,8 @@ class DelimitedTable(Table):
 
     def _check_records(self) -> list[int]:
         """The slow way through the rows, which finds a faulty one or else the line of each."""
-        lines, offset = [0], self._layout.first_line - 1
-        text = io.TextIOWrapper(io.BytesIO(b"\n" * offset + self._body), "utf-8")
-        for record in parse_records(text, self._separator, strict=True):
+        lines, text = [0], io.TextIOWrapper(io.BytesIO(self._body), "utf-8")
+        for record in parse_records(text, self._separator, self._layout.first_line, strict=True):
             if len(record.cells) != len(self.names):
                 after_gap = len(lines) > 1 and lines[-1] + 1 < record.line
                 is_row = record.has_number and not after_gap
@@ -204,7 +207,7 @@ class DelimitedTable(Table):
 
     def _ragged(self, record: Record) -> ReadError:
         line, cells = record
-        without = self.options.lines_without((line, line))
+        without = lines_without(self.options.lines, (line, line))
         is_list = not any(self.names) and all(map(spelling.looks_numeric, filter(str.strip, cells)))
         return ReadError(
             f"line {line}: {quote(self._separator.join(cells))} has {len(cells)} "
@@ -214,13 +217,26 @@ class DelimitedTable(Table):
         ).offering([("format", "list")] * is_list + [("lines", without)])
 
     def _second_table(self, lines: list[int]) -> AmbiguousTableError:
-        line, without = lines[0], self.options.lines_without
+        line, without = lines[0], partial(lines_without, self.options.lines)
         above, below = without((line, LAST_LINE)), without((1, line - 1))
         both = without(*((each, each) for each in lines))
         return AmbiguousTableError(
             f"line {line} looks like the start of another table: set `lines` to {above} for "
             f"what is above it, to {below} for the rest, or to {both} for both as one"
         ).offering([("lines", choice) for choice in (above, below, both)])
+
+
+def _opening(text: str) -> str:
+    """The first lines that hold anything, however many comments and empty lines are above them."""
+    preamble = re.match(rf"(?:\n++|(?:{spelling.COMMENT})\n)*+", text)
+    start = preamble.end() if preamble else 0
+    # The last of the comments stay, since they may name the columns.
+    kept = text.rfind("\n", 0, max(0, start - _BLOCK_CHARACTERS)) + 1
+    return (
+        "\n" * text.count("\n", 0, kept)
+        + text[kept:start]
+        + "".join(islice(_blocks(text, start), 2))
+    )
 
 
 def _blocks(text: str, start: int = 0) -> Iterator[str]:

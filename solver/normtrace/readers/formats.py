@@ -14,7 +14,7 @@ import numpy as np
 
 from normtrace.readers.archives import Bytes, open_zip, unpack
 from normtrace.readers.errors import ReadError, check_size
-from normtrace.readers.options import TEXT_FORMATS, ReadOptions
+from normtrace.readers.options import TEXT_FORMATS, ReadOptions, line_ranges
 from normtrace.readers.table import Table
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
@@ -146,6 +146,6 @@ def _chosen_lines(text: str, options: ReadOptions) -> str:
         return text
     lines = text.split("\n")
     chosen = [""] * len(lines)
-    for first, last in options.line_ranges():
+    for first, last in line_ranges(options.lines):
         chosen[first - 1 : last] = lines[first - 1 : last]
     return "\n".join(chosen)

@@ -34,7 +34,12 @@ def _option(help: str, default: Any = None, choices: Iterable[str] = ()) -> Any:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a file. Each field's metadata has its `help` and any `choices`."""
+    """How to read a file. Each field's metadata has its `help` and any `choices`.
+
+    Example:
+        >>> nt.readers.ReadOptions(column=2, lines="3-").column
+        '2'
+    """
 
     format: str | None = _option("The file's format. Only raw floats need it.", choices=FORMATS)
     column: str | None = _option("The losses: a name, or a position from 1.")
@@ -70,25 +75,27 @@ class ReadOptions:
         if self.encoding is not None and not _is_file_encoding(self.encoding):
             raise ReadError(f"`encoding` is a name such as cp1252, not {quote(self.encoding)}")
 
-    def line_ranges(self) -> list[tuple[int, int]]:
-        """The first and last line of each range in `lines`."""
-        ranges = [(0, 0)]
-        for part in ("1-" if self.lines is None else self.lines).split(","):
-            match = _RANGE.fullmatch(part)
-            first = int(match[1] or 1) if match else 0
-            last = int(match[3] or LAST_LINE) if match and match[2] else first
-            if not ranges[-1][1] < first <= last:
-                raise ReadError(f"`lines` takes rising ranges such as 1,4-20, not {quote(part)}")
-            ranges.append((first, last))
-        return ranges[1:]
 
-    def lines_without(self, *unwanted: tuple[int, int]) -> str:
-        """The value of `lines` that also leaves out these ranges."""
-        ranges = self.line_ranges()
-        for start, stop in unwanted:
-            pieces = [((a, min(b, start - 1)), (max(a, stop + 1), b)) for a, b in ranges]
-            ranges = [(a, b) for pair in pieces for a, b in pair if a <= b]
-        return spell_ranges(ranges)
+def line_ranges(lines: str | None) -> list[tuple[int, int]]:
+    """The first and last line of each range in `lines`."""
+    ranges = [(0, 0)]
+    for part in ("1-" if lines is None else lines).split(","):
+        match = _RANGE.fullmatch(part)
+        first = int(match[1] or 1) if match else 0
+        last = int(match[3] or LAST_LINE) if match and match[2] else first
+        if not ranges[-1][1] < first <= last:
+            raise ReadError(f"`lines` takes rising ranges such as 1,4-20, not {quote(part)}")
+        ranges.append((first, last))
+    return ranges[1:]
+
+
+def lines_without(lines: str | None, *unwanted: tuple[int, int]) -> str:
+    """The value of `lines` that also leaves out these ranges."""
+    ranges = line_ranges(lines)
+    for start, stop in unwanted:
+        pieces = [((a, min(b, start - 1)), (max(a, stop + 1), b)) for a, b in ranges]
+        ranges = [(a, b) for pair in pieces for a, b in pair if a <= b]
+    return spell_ranges(ranges)
 
 
 def spell_ranges(ranges: Iterable[tuple[int, int]]) -> str:

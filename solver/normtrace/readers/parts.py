@@ -59,7 +59,23 @@ class Part(NamedTuple):
 def read_parts(sources: Sources, *, sense: Sense = "min", **options: Any) -> nt.Losses:
     """Parquet files, folders of them or glob patterns, as `Losses` on the current Dask scheduler.
 
-    The options are those of `nt.read`. Every worker must see the files at the same paths.
+    Args:
+        sources: One or several. Every worker must see the files at the same paths.
+        sense: As for `Losses`.
+        **options: `column`, `weight_column`, `negate` and `drop_missing`, as for `nt.read`.
+
+    Returns:
+        The rows of all the files, which stay on the workers.
+
+    Raises:
+        ReadError: With the file, the place and the cause.
+
+    Example:
+        >>> import pandas
+        >>> from normtrace.readers.parts import read_parts
+        >>> pandas.DataFrame({"loss": [0.5, 2.0]}).to_parquet("part.0.parquet")
+        >>> len(read_parts("*.parquet"))
+        2
     """
     return join_parts(find_parts(sources, **options), sense)
 

@@ -12,6 +12,8 @@ from normtrace.readers.spelling import COMMENT, DATE, MISSING, NOTE, fits, looks
 from normtrace.readers.table import MAX_COLUMNS
 
 _JUDGED_RECORDS = 200
+_JUDGED_CELLS = 20_000
+_NOTE = re.compile(rf"\s*(?:{NOTE})", re.IGNORECASE)
 
 
 class Record(NamedTuple):
@@ -24,7 +26,7 @@ class Record(NamedTuple):
 
     @property
     def is_note(self) -> bool:
-        return fits(NOTE, " ".join(self.cells[:2]))
+        return bool(_NOTE.match(" ".join(self.cells[:2])))
 
     @property
     def could_be_data(self) -> bool:
@@ -34,16 +36,16 @@ class Record(NamedTuple):
 
 
 def parse_records(
-    lines: Iterable[str], separator: str, *, strict: bool = False
+    lines: Iterable[str], separator: str, first: int = 1, *, strict: bool = False
 ) -> Iterator[Record]:
     """The records that are not empty lines, each with the line on which it starts."""
     reader = csv.reader(lines, delimiter=separator, strict=strict)
-    line = 1
+    line = first
     try:
         for cells in reader:
             if cells:
                 yield Record(line, cells)
-            line = reader.line_num + 1
+            line = reader.line_num + first
     except csv.Error as error:
         raise ReadError(
             f"line {line}: a quotation mark is not closed, or a field is far too long"
@@ -62,9 +64,12 @@ def tidy(text: str, separator: str) -> str:
 
 def leading_records(opening: str, separator: str) -> list[Record]:
     """Without the comments."""
-    text = re.sub(f"(?m)^(?:{COMMENT})$", "", opening)
+    first = 1 + len(opening) - len(text := opening.lstrip("\n"))
+    text = re.sub(f"(?m)^(?:{COMMENT})$", "", text)
     lines = (line + "\n" for line in tidy(text, separator).split("\n"))
-    return list(islice(parse_records(lines, separator), _JUDGED_RECORDS))
+    head = list(islice(parse_records(lines, separator, first), _JUDGED_RECORDS))
+    # A very wide table is judged by fewer rows, so that the work stays bounded.
+    return head[: max(10, _JUDGED_CELLS // len(head[-1].cells))] if head else []
 
 
 def is_prose(cells: list[str]) -> bool:

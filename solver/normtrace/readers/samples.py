@@ -48,18 +48,44 @@ class Rows:
 
 @dataclass(frozen=True)
 class Samples(Rows):
-    """One column, before the checks of `Losses`. The arrays may be views of the source."""
+    r"""One column, before the checks of `Losses`. The arrays may be views of the source.
+
+    Example:
+        >>> nt.readers.read_samples(b"x\n1\n2\n").values
+        array([1., 2.])
+    """
 
     values: Floats
     column: str | None
     """The column that the values came from, or None if the file has one and does not name it."""
 
     def losses(self, *, copy: bool = False, sense: Sense = "min") -> nt.Losses:
+        r"""Check the samples.
+
+        Args:
+            copy: As for `Losses`. Set it if the source's bytes may change.
+            sense: As for `Losses`.
+
+        Returns:
+            The losses, with their weights.
+
+        Example:
+            >>> nt.readers.read_samples(b"x\n1\n2\n").losses()
+            <Losses: 2 losses from 1 to 2>
+        """
         logs = self.log_weights
         return nt.Losses(self.values, self.weights, log_weights=logs, copy=copy, sense=sense)
 
     def report(self) -> dict[str, Any]:
-        """How the file was read, in JSON's types. Lines are spelled as the option `lines` is."""
+        r"""How the file was read.
+
+        Returns:
+            The columns and lines, in JSON's types. Lines are spelled as the option `lines` is.
+
+        Example:
+            >>> nt.readers.read_samples(b"x\n1\n2\n").report()["lines"]
+            '2-3'
+        """
         plain = ("column", "weight_column", "dropped", "unit")
         lines = {"lines": spell_lines(self.lines), "dropped_lines": spell_lines(self.dropped_lines)}
         return {name: getattr(self, name) for name in plain} | lines
@@ -67,7 +93,12 @@ class Samples(Rows):
 
 @dataclass(frozen=True)
 class Columns(Rows):
-    """Several columns with the same rows. `skipped` names those that were not read."""
+    r"""Several columns with the same rows. `skipped` names those that were not read.
+
+    Example:
+        >>> nt.readers.read_columns(b"day,x\nMon,1\nTue,2\n").skipped
+        ['day']
+    """
 
     names: list[str]
     arrays: list[Floats]
@@ -81,7 +112,15 @@ class Columns(Rows):
         return np.stack(self.arrays, dtype=np.float64).T
 
     def samples(self) -> list[Samples]:
-        """Each column by itself."""
+        r"""Each column by itself.
+
+        Returns:
+            A `Samples` for each of `names`.
+
+        Example:
+            >>> nt.readers.read_columns(b"day,x\nMon,1\nTue,2\n").samples()[0].column
+            'x'
+        """
         shared = {name: getattr(self, name) for name in Rows.__dataclass_fields__}
         return [
             Samples(**shared, values=array, column=None if self._table.names == [""] else name)
@@ -89,11 +128,30 @@ class Columns(Rows):
         ]
 
     def text(self, column: str | int) -> list[str]:
-        """Any column of the file, as text."""
+        r"""Any column of the file, as text.
+
+        Args:
+            column: A name, or a position from 1.
+
+        Returns:
+            A string for each row that was kept.
+
+        Example:
+            >>> nt.readers.read_columns(b"day,x\nMon,1\nTue,2\n").text("x")
+            ['1', '2']
+        """
         return self._as_text(self._table.cells(find(self._table, str(column))))
 
     def labels(self) -> list[str] | None:
-        """What names the rows: the first column of dates, of words or with an index's name."""
+        r"""What names the rows.
+
+        Returns:
+            The first column of dates, of words or with an index's name; or None.
+
+        Example:
+            >>> nt.readers.read_columns(b"day,x\nMon,1\nTue,2\n").labels()
+            ['Mon', 'Tue']
+        """
         table = self._table
         for at, name in enumerate(table.selectors):
             if name in self.skipped and name != self.weight_column and not is_candidate(table, at):
@@ -102,7 +160,15 @@ class Columns(Rows):
         return None if keys is None else self._as_text(keys)
 
     def cells(self) -> pa.Table:
-        """All the columns as the file has them, for the rows that were kept."""
+        r"""All the columns as the file has them.
+
+        Returns:
+            An Arrow table of the rows that were kept.
+
+        Example:
+            >>> nt.readers.read_columns(b"day,x\nMon,1\nTue,2\n").cells().column_names
+            ['day', 'x']
+        """
         import pyarrow as pa
 
         table = self._table

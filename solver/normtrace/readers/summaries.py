@@ -53,8 +53,7 @@ def find_summaries(
     marked = matches(labels, _ANYWHERE) if ends else np.zeros(len(labels), bool)
     if first and pc.any(pc.starts_with(labels, "#")).as_py():
         marked |= matches(labels, "^#( |[a-z_]+$)")  # a row that was commented out
-    if 2 * marked.sum() <= len(labels):  # otherwise that is how the samples are labelled
-        found |= {
-            row: Summary(labels[row].as_py(), True) for row in np.flatnonzero(marked).tolist()
-        }
+    if 0 < 2 * marked.sum() <= len(labels):  # if it is most, that is how the samples are labelled
+        rows = np.flatnonzero(marked).tolist()
+        found |= dict.fromkeys(rows, Summary(labels[rows[0]].as_py(), True))  # one is reported
     return {offset + row: summary for row, summary in found.items()}

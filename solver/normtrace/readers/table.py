@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from normtrace._arrays import Floats, Ints
 from normtrace.readers.errors import Choice, FileTooLargeError
-from normtrace.readers.options import ReadOptions
+from normtrace.readers.options import ReadOptions, lines_without
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -71,7 +71,9 @@ class Table(ABC):
         """How to be rid of some rows, in words and as a choice."""
         if self.lines is None:
             return "delete the row", []
-        lines = self.options.lines_without(*((int(self.lines[row]),) * 2 for row in rows[:100]))
+        lines = lines_without(
+            self.options.lines, *((int(self.lines[row]),) * 2 for row in rows[:100])
+        )
         return f"leave it out by setting `lines` to {lines}", [("lines", lines)]
 
 
