@@ -153,6 +153,8 @@ QUESTIONS = [
          {"decimal=comma": [0.5, 1.25]}),
     Asks("unit.csv", "Loss, EUR\n0,5\n1,25", {}, "ambiguous_number", "line 2",
          {"decimal=comma": [0.5, 1.25], "separator=comma": [0, 1]}),
+    Asks("spaced.txt", "err group\n37 a\n35 b", {}, "invalid_cell", "'37 a'",
+         {"separator=space": [37, 35]}),
     Asks("hundreds.txt", "100,200,300", {}, "ambiguous_number", "one number or several",
          {"format=list": [100, 200, 300], "decimal=point": [100200300]}),
     Asks("tight.txt", "1, 2,3", {}, "ambiguous_number", "'2,3'",

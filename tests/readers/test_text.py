@@ -133,6 +133,7 @@ def test_saved_another_way(name):
         ("grade,x\ngood,1\naverage,2\npoor,3\naverage,4\n", {}, [1, 2, 3, 4]),
         ("date,VaR 0.05\n2024-01-01,1\n2024-01-02,2\n", {"column": "var 0.05"}, [1, 2]),
         ("7", {}, [7]),
+        ("2,b\n8,a\n", {}, [2, 8]),
         ("name,loss,age\na,0.5,33,ok\nb,0.7,45,late\n", {"column": "loss"}, [0.5, 0.7]),
         ('"x"\t"loss"\t"y"\n"1"\t4\t0.5\t"a"\n"2"\t5\t0.7\t""\n', {"column": "loss"}, [0.5, 0.7]),
         ("2024-01-01,0\n2024-01-02,0.015\n", {}, [0, 0.015]),

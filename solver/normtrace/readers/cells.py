@@ -141,6 +141,8 @@ def _refuse(rows: Ints, cells: pa.ChunkedArray, table: Table, complaint: str) ->
     if len(rows):
         cell = cells[rows[0]].as_py()
         undecoded, (advice, choices) = encoding_advice(cell), table.leaving_out(rows[:1].tolist())
+        if len(table.names) == 1 and len(rows) == len(cells) and " " in cell.strip():
+            advice, choices = "set `separator` to space", [("separator", "space")]
         raise InvalidCellError(
             f"{table.place(rows[0])}: {quote(cell)} {complaint}{undecoded or f', or {advice}'}"
         ).offering([("encoding", "cp1252")] if undecoded else choices)

@@ -55,8 +55,8 @@ def fits(pattern: str, cell: str) -> bool:
 def looks_numeric(cell: str) -> bool:
     if _PLAIN_NUMBER.fullmatch(cell):
         return True
-    # "info" is a word, not an infinity with a unit.
-    return fits(NUMBER_LIKE, cell) and not re.search("inf(?!inity)[a-z]", cell.lower())
+    # "info" is a word and "2,b" is two fields: neither is a number with a unit.
+    return fits(NUMBER_LIKE, cell) and not re.search("inf(?!inity)[a-z]|, ?[a-z]", cell.lower())
 
 
 def looks_missing(cell: str) -> bool:
