@@ -15,6 +15,7 @@ NAMES = (
     "rademacher",
     "scaling",
     "cluster",
+    "files",
     "command_line",
     "service",
     "soak",

@@ -33,5 +33,6 @@ def comparisons() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as folder:
         for work, name, write, peer in cases:
             write(path := Path(folder, name), index=False)
+            assert np.array_equal(read_samples(path).values, peer(path).loss)
             times = race(partial(read_samples, path), partial(peer, path), rounds=3)
             yield Comparison(work, "pandas", *times)
