@@ -62,21 +62,40 @@ def _settle(recent: Floats, settled: Floats, row: int) -> None:
         settled[row, k] = total
 
 
+@formula
+def _clear(recent: Floats, settled: Floats, first: int) -> None:
+    for row in range(first, first + BINS):
+        for k in range(MOMENTS):
+            recent[row, k] = settled[row, k] = 0.0
+
+
+@formula
+def _add_block(recent: Floats, block: Block, rows: Ints, count: int) -> None:
+    for group in range((count + 3) // 4):
+        # Four addresses first: on many hosts a load waits for every earlier store's address.
+        i = 4 * group
+        first, second, third, fourth = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
+        _add_powers(recent, first, block.q[i], block.d[i])
+        _add_powers(recent, second, block.q[i + 1], block.d[i + 1])
+        _add_powers(recent, third, block.q[i + 2], block.d[i + 2])
+        _add_powers(recent, fourth, block.q[i + 3], block.d[i + 3])
+
+
 @kernel
 def accumulate(
     values: Floats,
     weights: Floats,
     sign: float,
     origin: float,
-    squared: bool,
     slots: Ints,
     recent: Floats,
     settled: Floats,
     blocks: Sequence[Block],
     rows: Ints,
 ) -> int:
-    """Adds samples to recent + settled, both [slot·BINS + bin, moment].
+    """Adds samples to recent + settled, both [channel, slot·BINS + bin, moment].
 
+    The first channel takes the weights, and the second, if there is one, their squares.
     `slots` gives each exponent's slot, or −1; a slot is zeroed when it is handed out. Returns how
     many samples were taken, which is fewer than all if the tables are full.
     """
@@ -92,8 +111,7 @@ def accumulate(
             bits = bits_of(loss) if loss > 0 else AT_ORIGIN << 52
             rows[i] = bits >> _LOW_BITS
             block.d[i] = from_bits(_TWO | (bits & _LOW_MASK) << BIN_BITS) - 3  # in [−1, 1)
-            weight = own_weights[i] if len(weights) else 1.0
-            block.q[i] = weight * weight if squared else weight
+            block.q[i] = own_weights[i] if len(weights) else 1.0
         for i in range(count):
             key = np.uint64(rows[i])
             slot = slots[key >> np.uint64(BIN_BITS)]
@@ -104,31 +122,28 @@ def accumulate(
                 loss = sign * own[i] - origin
                 exponent = bits_of(loss) >> 52 if loss > 0 else AT_ORIGIN
                 if slots[exponent] < 0:
-                    if used * BINS == len(recent):
+                    if used * BINS == recent.shape[1]:
                         return start
                     slots[exponent] = used
-                    for row in range(used * BINS, (used + 1) * BINS):
-                        for k in range(MOMENTS):
-                            recent[row, k] = settled[row, k] = 0.0
+                    for channel in range(len(recent)):
+                        _clear(recent[channel], settled[channel], used * BINS)
                     used += 1
                 rows[i] = slots[exponent] * BINS + (rows[i] & BINS - 1)
 
         for i in range(count, (count + 3) & -4):
             rows[i], block.q[i], block.d[i] = rows[0], 0.0, 0.0
-        for group in range((count + 3) // 4):
-            # Four addresses first: on many hosts a load waits for every earlier store's address.
-            i = 4 * group
-            first, second, third, fourth = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
-            _add_powers(recent, first, block.q[i], block.d[i])
-            _add_powers(recent, second, block.q[i + 1], block.d[i + 1])
-            _add_powers(recent, third, block.q[i + 2], block.d[i + 2])
-            _add_powers(recent, fourth, block.q[i + 3], block.d[i + 3])
+        for channel in range(len(recent)):
+            for i in range(count if channel else 0):
+                block.q[i] *= block.q[i]
+            _add_block(recent[channel], block, rows, count)
 
         # Ties would round the same way a million times. Settling the bins of a few samples, picked
         # at random, settles each bin about once in 60 additions.
         for _ in range(4):
             chance = chance * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            _settle(recent, settled, rows[np.int64(chance >> np.uint64(32)) * count >> 32])
+            row = rows[np.int64(chance >> np.uint64(32)) * count >> 32]
+            for channel in range(len(recent)):
+                _settle(recent[channel], settled[channel], row)
     return len(values)
 
 

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from typing_extensions import TypeVar
 
 from normtrace._arrays import Flags, Floats, Ints
+from normtrace._runtime.lazy import lazy
 
 
 class One:
@@ -79,6 +80,9 @@ class RecordArray(Record[Many]):
     def zeros(cls, count: int) -> Self:
         return cls(np.zeros(count, cls.dtype))
 
+    def __reduce__(self) -> tuple[type[Self], tuple[Any]]:
+        return type(self), (self.data,)  # `_words` would come back as a copy, and no longer a view
+
     def __len__(self) -> int:
         return len(self.data)
 
@@ -86,23 +90,24 @@ class RecordArray(Record[Many]):
         return type(self)(self.data[part])
 
     def take(self, index: Ints) -> Self:
-        return self._from_words(self._words().take(index, axis=0))
+        return self._from_words(self._words.take(index, axis=0))
 
     def put(self, index: Ints, records: Self) -> None:
-        self._words()[index] = records._words()
+        self._words[index] = records._words
 
     def repeat(self, times: int) -> Self:
-        return self._from_words(self._words().repeat(times, axis=0))
+        return self._from_words(self._words.repeat(times, axis=0))
 
     def copy(self) -> Self:
-        return self._from_words(self._words().copy())
+        return self._from_words(self._words.copy())
 
+    @lazy
     def _words(self) -> Any:
         """A row of plain numbers for each record, which NumPy copies far faster."""
         return self.data[:, None].view(np.float64)
 
     def _from_words(self, words: Any) -> Self:
-        return type(self)(words.view(self.dtype).ravel())
+        return type(self)(np.ndarray(len(words), self.dtype, words))
 
 
 def real() -> _Field[float, Floats]:

@@ -161,6 +161,6 @@ class SumsArray(Sums[Many], RecordArray):
 
     @classmethod
     def merge(cls, shards: list["SumsArray"]) -> "SumsArray":
-        merged = shards[0]._from_words(np.stack([own._words() for own in shards], -1).sum(-1))
+        merged = shards[0]._from_words(np.stack([own._words for own in shards], -1).sum(-1))
         merged.edge = np.max([own.edge for own in shards], axis=0)
         return merged

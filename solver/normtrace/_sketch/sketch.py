@@ -105,45 +105,37 @@ def _project(rows: Floats, matrix: Floats) -> Floats:
     return out.reshape(len(rows), math.prod(rows.shape[1:]) // len(matrix), PANEL)
 
 
-def _tables(slots: int) -> Floats:
+def _tables(channels: int, slots: int) -> Floats:
     """Uninitialised recent and settled sums, each bin's on one cache line."""
-    size = 2 * slots * bins.BINS * bins.MOMENTS
+    size = 2 * channels * slots * bins.BINS * bins.MOMENTS
     memory = np.empty(size + 8)
-    return memory[-memory.ctypes.data % 64 // 8 :][:size].reshape(2, -1, bins.MOMENTS)
-
-
-def _bin(
-    values: Floats, weights: Floats, sign: float, least: float, squared: bool = False
-) -> tuple[float, Ints, Floats]:
-    """One pass. Returns the weight at ℓ = 0, the occupied exponents and their panels' masses."""
-    slots, rows, tables, done = (
-        np.full(bins.AT_ORIGIN + 1, -1),
-        np.empty(WIDTH, np.int64),
-        _tables(32),
-        0,
-    )
-    while True:
-        samples = values[done:], weights[done:], sign, least, squared
-        done += bins.accumulate(*samples, slots, tables[0], tables[1], scratch.blocks, rows)
-        if done == len(values):
-            break
-        full, tables = tables, _tables(2 * tables.shape[1] // bins.BINS)
-        tables[:, : full.shape[1]] = full
-    exponents, origin = np.flatnonzero(slots[:-1] >= 0), slots[-1]
-    recent, settled = tables[:, : (len(exponents) + (origin >= 0)) * bins.BINS]
-    moments = np.add(recent, settled, out=settled).reshape(-1, bins.BINS, bins.MOMENTS)
-    at_least = float(moments[origin, 0, 0]) if origin >= 0 else 0.0
-    return at_least, exponents, _project(moments, _FROM_MOMENTS)[slots[exponents]]
+    return memory[-memory.ctypes.data % 64 // 8 :][:size].reshape(2, channels, -1, bins.MOMENTS)
 
 
 def sketch(
     values: Floats, weights: Floats, sign: float, least: float, squares: bool = True
 ) -> Sketch:
-    """Of finite samples whose sign·values are at least `least`. `weights` may be NONE."""
-    powers = (False, True) if squares and len(weights) else (False,)
-    channels = [_bin(values, weights, sign, least, squared) for squared in powers]
-    at_least, exponents, masses = zip(*channels, strict=True)
-    return Sketch(least, np.array(at_least), exponents[0], np.array(masses), masses[0].sum(-1))
+    """Of finite samples whose sign·values are at least `least`, in one pass.
+
+    `weights` may be NONE.
+    """
+    channels = 2 if squares and len(weights) else 1
+    slots, rows = np.full(bins.AT_ORIGIN + 1, -1), np.empty(WIDTH, np.int64)
+    tables, done = _tables(channels, 32), 0
+    while True:
+        samples = values[done:], weights[done:], sign, least
+        done += bins.accumulate(*samples, slots, tables[0], tables[1], scratch.blocks, rows)
+        if done == len(values):
+            break
+        full, tables = tables, _tables(channels, 2 * tables.shape[2] // bins.BINS)
+        tables[:, :, : full.shape[2]] = full
+
+    exponents, origin = np.flatnonzero(slots[:-1] >= 0), slots[-1]
+    recent, settled = tables[:, :, : (len(exponents) + (origin >= 0)) * bins.BINS]
+    moments = np.add(recent, settled, out=settled).reshape(channels, -1, bins.BINS, bins.MOMENTS)
+    at_least = moments[:, origin, 0, 0].copy() if origin >= 0 else np.zeros(channels)
+    masses = np.array([_project(own, _FROM_MOMENTS)[slots[exponents]] for own in moments])
+    return Sketch(least, at_least, exponents, masses, masses[0].sum(-1))
 
 
 def _rebase(sketches: Sequence[Sketch], least: float, channels: int) -> Sketch:
@@ -161,11 +153,14 @@ def _rebase(sketches: Sequence[Sketch], least: float, channels: int) -> Sketch:
             values.append(np.minimum(nodes.values + (part.least - least), _LARGEST))
         loads.append([np.append(ends, part.at_least[0]), nodes.weights, nodes.squares])
     losses = frozen(np.concatenate(values))
-    binned = [_bin(losses, frozen(load), 1.0, 0.0) for load in np.hstack(loads)[: channels + 1]]
-    _, exponents, (panel_weights, *masses) = zip(*binned, strict=True)
+    bounds, *binned = (
+        sketch(losses, frozen(load), 1.0, 0.0, squares=False)
+        for load in np.hstack(loads)[: channels + 1]
+    )
+    masses = np.concatenate([channel.masses for channel in binned])
     # A panel that holds only inner nodes of an old one must stay occupied.
-    panel_weights = np.maximum(panel_weights.sum(-1), np.abs(masses[0]).max(-1))
-    return Sketch(least, np.zeros(channels), exponents[0], np.array(masses), panel_weights)
+    panel_weights = np.maximum(bounds.panel_weights, np.abs(masses[0]).max(-1))
+    return Sketch(least, np.zeros(channels), bounds.exponents, masses, panel_weights)
 
 
 def merge_sketches(sketches: Sequence[Sketch]) -> Sketch:
