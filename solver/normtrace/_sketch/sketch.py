@@ -8,6 +8,7 @@ rounding. `_kernels.integrals` estimates that error for every sum, and no answer
 """
 
 import math
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -112,6 +113,16 @@ def _tables(channels: int, slots: int) -> Floats:
     return memory[-memory.ctypes.data % 64 // 8 :][:size].reshape(2, channels, -1, bins.MOMENTS)
 
 
+class _Scratch(threading.local):
+    """Each thread keeps its tables: faulting in fresh ones can take as long as filling them."""
+
+    def __init__(self) -> None:
+        self.tables = _tables(2, 24)
+
+
+_scratch = _Scratch()
+
+
 def sketch(
     values: Floats, weights: Floats, sign: float, least: float, squares: bool = True
 ) -> Sketch:
@@ -121,7 +132,7 @@ def sketch(
     """
     channels = 2 if squares and len(weights) else 1
     slots, rows = np.full(bins.AT_ORIGIN + 1, -1), np.empty(WIDTH, np.int64)
-    tables, done = _tables(channels, 32), 0
+    tables, done = _scratch.tables[:, :channels], 0
     while True:
         samples = values[done:], weights[done:], sign, least
         done += bins.accumulate(*samples, slots, tables[0], tables[1], scratch.blocks, rows)
