@@ -115,9 +115,9 @@ class Settings(BaseSettings):
             source = _variable(name) if given.get(name) is None else f"--{name}"
             raise SettingsError(f"{source}: {first['msg'].removeprefix('Value error, ')}") from None
 
-    def enforce(self, limit: CountLimit, count: int) -> None:
+    def enforce(self, limit: CountLimit, count: int, cause: str | None = None) -> None:
         if count > getattr(self, limit):
-            raise LimitExceededError(f"{_PAST_LIMIT[limit]} ({self.cite(limit)})")
+            raise LimitExceededError(f"{cause or _PAST_LIMIT[limit]} ({self.cite(limit)})")
 
     def cite(self, setting: str) -> str:
         """For a refusal, so that it says which setting to change."""

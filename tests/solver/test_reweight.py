@@ -245,7 +245,7 @@ def test_a_conflict_names_its_targets_and_how_far_the_data_can_go(divergence, bo
         ({"shares": {"region": {"north": 0.5, "south": 0.5}}}, "nothing for 'west'"),
         ({"shares": {"sex": 0.5}}, "map each category"),
         ({"means": {"Age": 45}}, "columns are 'age'"),
-        ({"means": {"sex": 0.5}}, "takes shares"),
+        ({"means": {"sex": 0.5}}, "by their shares"),
         ({"means": [45, 1]}, "have 10 columns"),
         ({"means": {"age": np.inf}}, "not finite"),
         ({"means": {"gap": 1}}, "'gap' is nan in row p7"),

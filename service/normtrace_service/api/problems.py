@@ -48,7 +48,7 @@ def problem(error: NormtraceError) -> Response:
         "code": error.code,
         "detail": str(error),
     }
-    for member in ("row", "columns"):
+    for member in ("row", "columns", "conflict", "fraction", "reachable"):
         if (value := getattr(error, member, None)) is not None:
             body[member] = value
     if choices := getattr(error, "choices", None):

@@ -7,13 +7,17 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from normtrace.errors import NormtraceError
 from normtrace_service.cli.arguments import READING_FLAGS, build_parser
 
+_OWN_MODULES = {"tail-risk": "tail_risk", "reweight": "reweight"}
 _EXTRAS = {"dask": "dask", "distributed": "dask", "matplotlib": "plot"}
 # The readers write `weight_column`, and the solver sense="max".
-_LIBRARY_OPTION = re.compile(r'`(\w+)`|\b(sense|unreachable)="(\w+)"|\bsample_size\b=?')
+_LIBRARY_OPTION = re.compile(
+    r'`(\w+)`|\b(sense|unreachable)="(\w+)"|\b(sample_size|min_samples)\b=?'
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,9 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         else:
             if argv is None:
                 _tune_for_a_short_life()
-            from normtrace_service.cli.commands import run
-
-            run(arguments)
+            module = _OWN_MODULES.get(arguments.command, "commands")
+            import_module(f"normtrace_service.cli.{module}").run(arguments)
             sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
@@ -65,7 +68,7 @@ def _tune_for_a_short_life() -> None:
 def _as_flag(option: re.Match[str]) -> str:
     if option[1]:
         return READING_FLAGS.get(option[1], option[0])
-    return f"--{option[2]} {option[3]}" if option[2] else "--sample-size"
+    return f"--{option[2]} {option[3]}" if option[2] else f"--{option[4].replace('_', '-')}"
 
 
 def _fail(message: str) -> int:

@@ -7,6 +7,7 @@ from dataclasses import fields
 from typing import Any, NoReturn
 
 from normtrace.readers.options import ReadOptions
+from normtrace_service.cli import table_arguments
 
 TARGETS = {
     "distance": "the divergence of P from the reference",
@@ -26,11 +27,15 @@ MAX_POINTS = 1_000_000
 _DIVERGENCES = (
     "kl, reverse_kl, jeffreys, hellinger, jensen_shannon, chi_squared, neyman, le_cam or alpha=A"
 )
+_CURVES = "also draw the curves (png, svg or pdf)"
+_PROBABILITIES = "also write each sample's probability"
 _EXAMPLES = """\
 examples:
   normtrace trace losses.csv -d kl -d chi_squared --plot curves.png
   normtrace calibrate losses.csv --ess-fraction 0.5 --probabilities weights.csv
-  normtrace bounds returns.csv --column AAPL --negate --tail 0.05"""
+  normtrace bounds returns.csv --column AAPL --negate --tail 0.05
+  normtrace tail-risk returns.csv --all-columns --negate --tail 0.05,0.01
+  normtrace reweight survey.csv --mean age=45 --share sex:f=0.51 --probabilities weighted.csv"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -59,6 +64,8 @@ def build_parser() -> argparse.ArgumentParser:
     _trace(command("trace", "N, risk, distance and effective sample size over a range of λ"))
     _calibrate(command("calibrate", "the λ that meets a target"))
     _bounds(command("bounds", "the least and greatest mean loss over a divergence ball"))
+    _tail_risk(command("tail-risk", "VaR, CVaR and EVaR of each column, tail and rolling window"))
+    _reweight(command("reweight", "the weights nearest to the present ones that meet some targets"))
     serve = command("serve", "start the HTTP service and its web page")
     serve.add_argument("--host", help="default: NORMTRACE_HOST, or 127.0.0.1")
     serve.add_argument("--port", type=int, help="default: NORMTRACE_PORT, or 8000")
@@ -82,7 +89,7 @@ def _trace(parser: argparse.ArgumentParser) -> None:
     )
     _problem(parser, default="kl", sense=True)
     _input(parser)
-    _output(parser)
+    _output(parser, _CURVES, _PROBABILITIES)
 
 
 def _calibrate(parser: argparse.ArgumentParser) -> None:
@@ -99,7 +106,7 @@ def _calibrate(parser: argparse.ArgumentParser) -> None:
     )
     _problem(parser, default="kl", sense=True)
     _input(parser)
-    _output(parser)
+    _output(parser, _CURVES, _PROBABILITIES)
 
 
 def _bounds(parser: argparse.ArgumentParser) -> None:
@@ -124,10 +131,25 @@ def _bounds(parser: argparse.ArgumentParser) -> None:
     )
     _problem(parser, default="kl, or reverse_kl with --confidence", sense=False)
     _input(parser)
-    _output(parser)
+    _output(parser, _CURVES, _PROBABILITIES)
 
 
-def _problem(parser: argparse.ArgumentParser, *, default: str, sense: bool) -> None:
+def _tail_risk(parser: argparse.ArgumentParser) -> None:
+    table_arguments.add_tail_risk(parser)
+    _input(parser, parts=False)
+    _output(parser, plot="with --window, also draw the measures (png, svg or pdf)")
+
+
+def _reweight(parser: argparse.ArgumentParser) -> None:
+    table_arguments.add_reweight(parser)
+    _problem(parser, default="kl", sense=False, several=False)
+    _input(parser, parts=False, losses=False)
+    _output(parser, probabilities="write the rows with their new weights, as CSV or .parquet")
+
+
+def _problem(
+    parser: argparse.ArgumentParser, *, default: str, sense: bool, several: bool = True
+) -> None:
     group = parser.add_argument_group("problem")
     group.add_argument(
         "-d",
@@ -135,7 +157,7 @@ def _problem(parser: argparse.ArgumentParser, *, default: str, sense: bool) -> N
         action="extend",
         type=lambda names: names.split(","),
         metavar="NAME",
-        help=f"{_DIVERGENCES}; repeat to compare (default: {default})",
+        help=f"{_DIVERGENCES}{'; repeat to compare' * several} (default: {default})",
     )
     group.add_argument("--alpha", type=float, metavar="A", help="the order of the divergence alpha")
     if sense:
@@ -147,20 +169,24 @@ def _problem(parser: argparse.ArgumentParser, *, default: str, sense: bool) -> N
         )
 
 
-def _input(parser: argparse.ArgumentParser) -> None:
+def _input(parser: argparse.ArgumentParser, *, parts: bool = True, losses: bool = True) -> None:
+    """`parts`: whether it takes many Parquet files. `losses`: whether the columns hold losses."""
+    many = "a folder or glob of Parquet files; " * parts
     group = parser.add_argument_group("input")
     group.add_argument(
         "files",
         nargs="*",
         metavar="FILE",
-        help="CSV, text, JSON, .xlsx, .npy, .npz, Parquet or Arrow, perhaps gzipped; a folder or "
-        "glob of Parquet files; or - for standard input (the default)",
+        help="CSV, text, JSON, .xlsx, .npy, .npz, Parquet or Arrow, perhaps gzipped; "
+        f"{many}or - for standard input (the default)",
     )
-    columns = group.add_mutually_exclusive_group()
     for option in fields(ReadOptions):
         flag, meaning = READING_FLAGS[option.name], option.metadata["help"]
         meaning = meaning[0].lower() + meaning[1:-1]
-        if option.name == "column":
+        if option.name in ("column", "negate") and not losses:
+            parser.set_defaults(**{option.name: option.default}, all_columns=False)
+        elif option.name == "column":
+            columns = group.add_mutually_exclusive_group()
             meaning += "; repeat it for several"
             columns.add_argument("-c", flag, action="append", metavar="C", help=meaning)
             columns.add_argument(
@@ -173,12 +199,13 @@ def _input(parser: argparse.ArgumentParser) -> None:
             flags = ("-w", flag) if option.name == "weight_column" else (flag,)
             metavar = None if choices else option.name.split("_")[-1].upper()
             group.add_argument(*flags, choices=choices or None, metavar=metavar, help=meaning)
-    group.add_argument(
-        "--scheduler", metavar="ADDRESS", help="read and solve Parquet files on this Dask cluster"
-    )
+    if parts:
+        meaning = "read and solve Parquet files on this Dask cluster"
+        group.add_argument("--scheduler", metavar="ADDRESS", help=meaning)
 
 
-def _output(parser: argparse.ArgumentParser) -> None:
+def _output(parser: argparse.ArgumentParser, plot: str = "", probabilities: str = "") -> None:
+    """The last two are the help of the options that the command has."""
     group = parser.add_argument_group("output")
     group.add_argument(
         "-f",
@@ -187,10 +214,10 @@ def _output(parser: argparse.ArgumentParser) -> None:
         default="table",
         help="csv and json have every field and digit (default: table)",
     )
-    group.add_argument("--plot", metavar="OUT.png", help="also draw the curves (png, svg or pdf)")
-    group.add_argument(
-        "--probabilities", metavar="OUT.csv", help="also write each sample's probability"
-    )
+    if plot:
+        group.add_argument("--plot", metavar="OUT.png", help=plot)
+    if probabilities:
+        group.add_argument("--probabilities", metavar="OUT.csv", help=probabilities)
 
 
 class _StoreOnce(argparse.Action):

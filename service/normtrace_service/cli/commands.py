@@ -14,13 +14,13 @@ from normtrace_service.cli.questions import QUESTIONS, Answer, common_span
 
 
 def run(arguments: Namespace) -> None:
-    names = arguments.divergence or [_default_divergence(arguments)]
     outputs = [Path(path) for path in (arguments.plot, arguments.probabilities) if path]
-    _check_options(outputs, arguments)
+    check_outputs(outputs, arguments)
+    _check_options(arguments)
 
     with Progress(3 + len(outputs)) as progress, inputs.connected(arguments.scheduler):
         progress.begin("Starting")
-        generators = _generators(names, arguments.alpha)
+        generators = generators_of(arguments)
         if arguments.plot:
             import_module("normtrace.plotting")  # a missing extra is reported before the work
         progress.begin("Reading")
@@ -62,7 +62,8 @@ def _default_divergence(arguments: Namespace) -> str:
     return "kl" if getattr(arguments, "confidence", None) is None else "reverse_kl"
 
 
-def _generators(names: list[str], alpha: float | None) -> list[nt.Generator]:
+def generators_of(arguments: Namespace) -> list[nt.Generator]:
+    names, alpha = arguments.divergence or [_default_divergence(arguments)], arguments.alpha
     spelled = [name.strip().lower() for name in names]
     if ("alpha" in spelled) != (alpha is not None):
         raise InvalidParameterError(
@@ -79,17 +80,21 @@ def _generators(names: list[str], alpha: float | None) -> list[nt.Generator]:
     return generators
 
 
-def _check_options(outputs: list[Path], arguments: Namespace) -> None:
+def check_outputs(outputs: list[Path], arguments: Namespace, also_read: str | None = None) -> None:
     """Before the work, and before anything is overwritten."""
-    taken = {Path(file).resolve() for file in arguments.files}
+    taken = {Path(file).resolve() for file in (*arguments.files, also_read) if file}
     for path in outputs:
         if path.resolve() in taken:
             raise InvalidParameterError(f"{path} is given twice, and would be overwritten")
         if not path.parent.is_dir():
             raise InvalidParameterError(f"{path.parent} is not a folder")
         taken.add(path.resolve())
-    if arguments.plot and Path(arguments.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
+    plot = getattr(arguments, "plot", None)
+    if plot and Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InvalidParameterError("--plot takes a name that ends in .png, .svg or .pdf")
+
+
+def _check_options(arguments: Namespace) -> None:
     if getattr(arguments, "lambdas", None) and arguments.num:
         raise InvalidParameterError("--num goes with --range, not with --lambdas")
     if arguments.command == "trace" and arguments.probabilities and not arguments.lambdas:

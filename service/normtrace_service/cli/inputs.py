@@ -15,7 +15,7 @@ import numpy as np
 import normtrace as nt
 from normtrace._arrays import Ints
 from normtrace._data.checks import Sense
-from normtrace.errors import InvalidParameterError
+from normtrace.errors import InvalidLossesError, InvalidParameterError
 from normtrace.readers import Columns, read_columns
 from normtrace.readers.samples import spell_lines
 from normtrace_service.cli.arguments import READING_FLAGS
@@ -50,7 +50,7 @@ def load(arguments: Namespace) -> list[Input]:
     if arguments.scheduler or len(files) > 1 or _stands_for_many(Path(files[0])):
         return [_load_parts(files, arguments, sense)]
     table = read_table(arguments, keep_mapped=True)
-    origins = [Origin(None, table.unit, table.lines, table.dropped_lines)]
+    origins = [origin_of(table)]
     name = "standard input" if files == ["-"] else files[0]
     return [
         Input(
@@ -72,6 +72,25 @@ def read_table(arguments: Namespace, **extra: Any) -> Columns:
     source = sys.stdin.buffer if arguments.files in ([], ["-"]) else arguments.files[0]
     extra.setdefault("columns", None if arguments.all_columns else arguments.column or [None])
     return read_columns(source, **_reading_options(arguments), **extra)
+
+
+def origin_of(table: Columns) -> Origin:
+    return Origin(None, table.unit, table.lines, table.dropped_lines)
+
+
+def heading_of(table: Columns, arguments: Namespace) -> str:
+    name = "standard input" if arguments.files in ([], ["-"]) else arguments.files[0]
+    return _heading(name, None, table.weight_column, arguments)
+
+
+def require_finite(table: Columns) -> None:
+    for name, values in zip(table.names, table.arrays, strict=True):
+        if (infinite := np.isinf(values)).any():
+            place = f"{table.unit} {table.lines[int(infinite.argmax())]}"
+            where = f"{place}, column {name!r}" if name else place
+            raise InvalidLossesError(
+                f"{where}: the value is infinite: correct it, or remove the row"
+            )
 
 
 def report_dropped(origins: list[Origin]) -> None:

@@ -53,6 +53,16 @@ def _table(data: Input, answers: list[Answer]) -> str:
     return "\n".join(lines)
 
 
+def aligned(rows: list[list[str]], left: int = 1) -> str:
+    """The first `left` columns to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = [str.ljust] * left + [str.rjust] * (len(widths) - left)
+    return "\n".join(
+        "  ".join(side(cell, width) for side, cell, width in zip(sides, row, widths, strict=True))
+        for row in rows
+    )
+
+
 def as_csv(results: Results) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

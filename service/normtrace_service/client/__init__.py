@@ -15,17 +15,21 @@ from normtrace_service.client.results import (
     Row,
     Upload,
 )
+from normtrace_service.client.tables import Columns, Reweighting, TailRisk
 
 __all__ = [
     "AsyncClient",
     "Bounds",
     "Client",
+    "Columns",
     "Curve",
     "Dataset",
     "Density",
     "Download",
     "Point",
     "Pool",
+    "Reweighting",
     "Row",
+    "TailRisk",
     "Upload",
 ]

@@ -56,9 +56,11 @@ def question(route: str, fields: dict[str, Any], arrays: dict[str, Floats] | Non
     attached = {
         name: array
         for name, array in arrays.items()
-        if len(array) > _INLINE or not np.isfinite(array).all()
+        if "." not in name and (len(array) > _INLINE or not np.isfinite(array).all())
     }
-    fields |= {name: array for name, array in arrays.items() if name not in attached}
+    for name in (name for name in arrays if name not in attached):
+        field, dot, member = name.partition(".")  # As in `table.COLUMN`.
+        fields[field] = fields.get(field, {}) | {member: arrays[name]} if dot else arrays[name]
     if not attached:
         return Send("POST", f"/v1/{route}", content=_encode(fields), media_type=JSON)
     line = _encode(fields | {"arrays": {name: len(array) for name, array in attached.items()}})

@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import httpx
 
 from normtrace.errors import InvalidParameterError
-from normtrace_service.client import questions, storage
+from normtrace_service.client import questions, storage, tables
 from normtrace_service.client.results import Upload
 from normtrace_service.client.steps import Call, Outcome, Send, Steps, patiently
 from normtrace_service.wire.array_files import ArrayFile
@@ -95,8 +95,12 @@ class Client(_Connection):
     density = _blocking(questions.density)
     bounds = _blocking(questions.bounds)
     batch = _blocking(questions.batch)
+    tail_risk = _blocking(tables.tail_risk)
+    tail_contributions = _blocking(tables.tail_contributions)
+    reweight = _blocking(tables.reweight)
 
     upload = _blocking(storage.upload)
+    upload_table = _blocking(tables.upload_table)
     dataset = _blocking(storage.dataset)
     download = _blocking(storage.download)
     delete = _blocking(storage.delete)
@@ -149,8 +153,12 @@ class AsyncClient(_Connection):
     density = _awaitable(questions.density)
     bounds = _awaitable(questions.bounds)
     batch = _awaitable(questions.batch)
+    tail_risk = _awaitable(tables.tail_risk)
+    tail_contributions = _awaitable(tables.tail_contributions)
+    reweight = _awaitable(tables.reweight)
 
     upload = _awaitable(storage.upload)
+    upload_table = _awaitable(tables.upload_table)
     dataset = _awaitable(storage.dataset)
     download = _awaitable(storage.download)
     delete = _awaitable(storage.delete)

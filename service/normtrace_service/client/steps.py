@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 import httpx
 import orjson
 
-from normtrace.errors import NormtraceError
+from normtrace.errors import ConflictingTargetsError, NormtraceError
 from normtrace.readers import ReadError
 from normtrace_service.errors import ServiceError, UnavailableError, error_kinds
 from normtrace_service.wire.array_files import ArrayFile
@@ -105,6 +105,8 @@ def _typed(response: httpx.Response) -> NormtraceError:
         status = f"HTTP {response.status_code} {response.reason_phrase}"
         return kind(f"{status}: {detail}" if detail else status)
     error = kind(detail.removeprefix(f"row {row}: "), row)
+    if isinstance(error, ConflictingTargetsError):
+        vars(error).update({name: problem[name] for name in ("conflict", "fraction", "reachable")})
     if isinstance(error, ReadError):
         error.offering([(each["option"], each["value"]) for each in problem.get("choices", ())])
     return error

@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from normtrace_service.questions import batch, bounds, calibrate, curve, density, posterior
+from normtrace_service.questions import (
+    batch,
+    bounds,
+    calibrate,
+    curve,
+    density,
+    posterior,
+    reweight,
+    tail_risk,
+)
 from normtrace_service.questions.question import Question
 
 QUESTIONS: list[Question[Any]] = [
@@ -13,4 +22,6 @@ QUESTIONS: list[Question[Any]] = [
     density.DENSITY,
     calibrate.CALIBRATE,
     bounds.BOUNDS,
+    tail_risk.TAIL_RISK,
+    reweight.REWEIGHT,
 ]

@@ -117,6 +117,15 @@ class Choice(Reply):
     value: str
 
 
+class Targets(Reply):
+    """Fields of a request to /v1/reweight."""
+
+    means: dict[str, Double] | None = None
+    shares: dict[str, dict[str, Double]] | None = None
+    at_least: dict[str, Double | dict[str, Double]] | None = None
+    at_most: dict[str, Double | dict[str, Double]] | None = None
+
+
 class Problem(Reply):
     """An error, as in RFC 9457."""
 
@@ -135,3 +144,9 @@ class Problem(Reply):
     """Where an uploaded table needs a `column`: the names to choose from."""
     choices: list[Choice] | None = None
     """Where a file has several readings: each of these settles it."""
+    conflict: Targets | None = None
+    """Where targets conflict: some that cannot hold together."""
+    fraction: Double | None = None
+    """How much of the way from the present values to all the targets the data can go."""
+    reachable: Targets | None = None
+    """All the targets, moved that far."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from normtrace._arrays import Floats
+from normtrace._data.table import Table
 from normtrace._generators import builtin
 from normtrace._generators.builtin import DivergenceLike
 from normtrace._generators.generator import Generator
@@ -18,40 +19,13 @@ from normtrace._reweight import conflict
 from normtrace._reweight.design import Design, make_design
 from normtrace._reweight.dual import Dual, Outcome, Verdict
 from normtrace._reweight.posteriors import BoundedPosteriors, Posteriors, dot
-from normtrace._reweight.table import Table
-from normtrace._reweight.targets import Relation, Target, gather
+from normtrace._reweight.reference import reference_of
+from normtrace._reweight.targets import MetTarget, Target, gather
 from normtrace.errors import InvalidParameterError, PrecisionError
 
+__all__ = ["MetTarget", "Reweighting", "reweight"]
+
 _UNBOUNDED = (0.0, math.inf)
-
-
-@dataclass(frozen=True)
-class MetTarget:
-    """One line of `Reweighting.targets`.
-
-    Attributes:
-        column: The column's name, or its number in an array.
-        category: The category whose share this is, or None for the column's mean.
-        relation: "=", ">=" or "<=".
-        target: The value that was asked for.
-        before: The mean or share under Q.
-        after: The same under the new weights.
-        multiplier: How fast the distance falls as the target rises. It is 0 for an inequality
-            that does not bind.
-
-    Example:
-        >>> line = nt.reweight({"x": [0.0, 1.0]}, at_least={"x": 0.75}).targets[0]
-        >>> line.column, line.relation, line.before, round(line.after, 9)
-        ('x', '>=', 0.5, 0.75)
-    """
-
-    column: Hashable
-    category: Hashable | None
-    relation: Relation
-    target: float
-    before: float
-    after: float
-    multiplier: float
 
 
 class Reweighting:
@@ -216,7 +190,7 @@ def reweight(
     generator, limits = builtin.divergence(divergence), _as_bounds(bounds)
     table = Table(features)
     targets = gather(table, means=means, shares=shares, at_least=at_least, at_most=at_most)
-    reference = table.reference(weights, log_weights)
+    reference = reference_of(table, weights, log_weights)
     if not targets:
         return Reweighting(table, reference, reference, generator, 0.0, [])
     design = make_design(table, targets, reference)

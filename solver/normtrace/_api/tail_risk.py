@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from numpy.typing import ArrayLike
 from normtrace._arrays import Floats
 from normtrace._data import checks
 from normtrace._data.axes import COLUMN, TAIL, WINDOW_END, Axes
-from normtrace._data.labels import align
+from normtrace._data.labels import labels_of
 from normtrace._data.losses import Losses
+from normtrace._data.table import Table
 from normtrace._data.windows import accept_in_memory
 from normtrace._runtime.lazy import lazy
 from normtrace._solve.dispatch import LossesLike
@@ -227,7 +229,7 @@ def tail_contributions(
     losses: ArrayLike,
     tail: ArrayLike = 0.05,
     *,
-    holdings: ArrayLike | None = None,
+    holdings: ArrayLike | Mapping[Any, float] | None = None,
     weights: ArrayLike | None = None,
     log_weights: ArrayLike | None = None,
     window: int | None = None,
@@ -241,7 +243,8 @@ def tail_contributions(
     Args:
         losses: An array or a data frame, with a row for each sample and a column for each asset.
         tail: The probability of the tail, or a list of them.
-        holdings: How much of each asset the portfolio has. By default it is 1 of each.
+        holdings: How much of each asset the portfolio has: a number for each column, or a dict or
+            Series by column, which leaves the other columns out. By default it is 1 of each.
         weights: The samples' probabilities, as for `tail_risk`.
         log_weights: The logs of the weights, in their place.
         window: The number of consecutive samples in each rolling window.
@@ -259,13 +262,15 @@ def tail_contributions(
         array([3., 2.])
     """
     tails = _as_tails(tail)
+    if hasattr(holdings, "items"):
+        losses, holdings = _held(losses, dict(holdings.items()))  # type: ignore[union-attr]
     inputs, _ = accept_in_memory(losses, weights, log_weights, 0)
     if inputs.values.ndim != 2 or not inputs.values.shape[1]:
         raise InvalidLossesError(
             "losses must have a row for each sample and a column for each asset, "
             f"not the shape {inputs.values.shape}"
         )
-    assets = inputs.values * _as_holdings(holdings, inputs.labels, inputs.values.shape[1])
+    assets = inputs.values * _as_holdings(holdings, inputs.values.shape[1])
     with np.errstate(all="ignore"):
         portfolio = inputs._replace(values=assets.sum(axis=1), labels=inputs.labels[:1])
     sets = make_sets(portfolio, None, window, step)
@@ -283,14 +288,18 @@ def _as_tails(tail: ArrayLike) -> Floats:
     return tails
 
 
-def _as_holdings(holdings: Any, labels: Any, count: int) -> Floats:
+def _held(losses: Any, amounts: dict[Any, Any]) -> tuple[Any, list[Any]]:
+    """The columns that are held, and how much of each."""
+    table = Table(losses)
+    names = table.in_order(amounts)
+    columns = losses[names] if len(labels_of(losses)) == 2 else table.numbers(names)
+    return columns, [amounts[name] for name in names]
+
+
+def _as_holdings(holdings: Any, count: int) -> Floats:
     if holdings is None:
         return np.ones(count)
-    if isinstance(holdings, dict) and labels:
-        import pandas
-
-        holdings = pandas.Series(holdings)
-    amounts = checks.as_floats(align(holdings, labels, 1, "holdings"), "holdings")
+    amounts = checks.as_floats(holdings, "holdings")
     if amounts.shape != (count,):
         raise InvalidParameterError(
             f"holdings have shape {amounts.shape}, but there are {count} assets: give one for each"

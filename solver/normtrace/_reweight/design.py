@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from normtrace._arrays import Flags, Floats, Ints
+from normtrace._data.table import Table, listing
 from normtrace._kernels.constants import EPS
 from normtrace._reweight.dual import TOLERANCE, Constraints
 from normtrace._reweight.features import Categories, Features
-from normtrace._reweight.table import Table, listing
 from normtrace._reweight.targets import Target
 from normtrace.errors import InvalidFeaturesError, InvalidParameterError, UnreachableTargetError
 
@@ -130,10 +130,8 @@ def _require_finite(
 def _missing(
     table: Table, name: Hashable, sample: int, kept: Flags | None, value: str
 ) -> InvalidFeaturesError:
-    row = table.row(sample if kept is None else int(np.flatnonzero(kept)[sample]))
-    return InvalidFeaturesError(
-        f"column {name!r} is {value} in {row}: fill it in, drop the row, or give it weight 0"
-    )
+    row = sample if kept is None else int(np.flatnonzero(kept)[sample])
+    return table.gap_error(name, row, value)
 
 
 def _encode(

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from normtrace._data import checks
-from normtrace._reweight.table import Table
+from normtrace._data.table import Table
 from normtrace.errors import InvalidParameterError
 
 Relation = Literal["=", ">=", "<="]
@@ -39,8 +39,40 @@ class Target:
         return f"{self.subject} {self.relation} {self.value:.10g}"
 
 
-def gather(table: Table, **arguments: Any) -> list[Target]:
-    """The targets in `reweight`'s arguments, without those that leave a column free."""
+@dataclass(frozen=True)
+class MetTarget:
+    """One line of `Reweighting.targets`.
+
+    Attributes:
+        column: The column's name, or its number in an array.
+        category: The category whose share this is, or None for the column's mean.
+        relation: "=", ">=" or "<=".
+        target: The value that was asked for.
+        before: The mean or share under Q.
+        after: The same under the new weights.
+        multiplier: How fast the distance falls as the target rises. It is 0 for an inequality
+            that does not bind.
+
+    Example:
+        >>> line = nt.reweight({"x": [0.0, 1.0]}, at_least={"x": 0.75}).targets[0]
+        >>> line.column, line.relation, line.before, round(line.after, 9)
+        ('x', '>=', 0.5, 0.75)
+    """
+
+    column: Hashable
+    category: Hashable | None
+    relation: Relation
+    target: float
+    before: float
+    after: float
+    multiplier: float
+
+
+def gather(table: Table | None, **arguments: Any) -> list[Target]:
+    """The targets in `reweight`'s arguments, without those that leave a column free.
+
+    With no table, the columns' names are not checked.
+    """
     targets = [
         target
         for argument, given in arguments.items()
@@ -72,10 +104,11 @@ def as_arguments(targets: list[Target]) -> dict[str, dict[Hashable, Any]]:
     return arguments
 
 
-def _parse(table: Table, argument: str, given: Any) -> Iterator[Target]:
+def _parse(table: Table | None, argument: str, given: Any) -> Iterator[Target]:
     by_column = given if hasattr(given, "items") else _by_position(table, argument, given)
     for column, wanted in by_column.items():
-        table.require(column)
+        if table is not None:
+            table.require(column)
         name = f"{argument}[{column!r}]"
         if hasattr(wanted, "items") and argument != "means":
             for category, share in wanted.items():
@@ -90,11 +123,13 @@ def _parse(table: Table, argument: str, given: Any) -> Iterator[Target]:
             yield Target(argument, column, None, _number(wanted, name))
 
 
-def _by_position(table: Table, argument: str, given: Any) -> Mapping[Hashable, float]:
+def _by_position(table: Table | None, argument: str, given: Any) -> Mapping[Hashable, float]:
     if argument == "shares":
         raise InvalidParameterError(
             "shares must map each column to its categories' shares, as in {'sex': {'f': 0.51}}"
         )
+    if table is None:
+        raise InvalidParameterError(f"{argument} must be a dict by column")
     values, count = checks.as_floats(given, argument), len(table.names)
     if values.shape not in ((), (count,)):
         raise InvalidParameterError(

@@ -64,7 +64,7 @@ def make_sets(
         places = places[counts >= least]
     elif not counts.all():
         where = checks.place(int(places[counts.argmin()]), batch.shape)
-        advice = "give some sample a weight, or pass min_samples=1 to get NaN there"
+        advice = "give some sample a weight, or set min_samples to 1, which leaves that answer NaN"
         raise InvalidWeightsError(f"all weights are zero: {advice}", where)
     return SampleSets(batch, axes, numbers[places], places, whole)
 

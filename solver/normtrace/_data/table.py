@@ -1,21 +1,16 @@
 """The caller's table: its columns by name, as numbers or as categories."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from normtrace._arrays import Floats, Ints
 from normtrace._data import checks
-from normtrace._data.batch import Batch
-from normtrace._data.inputs import accept
-from normtrace._data.labels import align, labels_of
-from normtrace._data.statistics import statistics_of
+from normtrace._data.labels import Labels, labels_of
 from normtrace.errors import (
     InvalidFeaturesError,
     InvalidParameterError,
-    InvalidWeightsError,
-    PrecisionError,
 )
 
 _MOST_LISTED = 12
@@ -34,6 +29,7 @@ class Table:
         features = features.to_frame() if len(labels_of(features)) == 1 else features
         columns = features.values() if isinstance(features, Mapping) else ()
         self.index = next((own[0] for own in map(labels_of, (features, *columns)) if own), None)
+        self.labels: Labels = () if self.index is None else (self.index,)
         self.names: list[Hashable] = _column_names(features)
         self._columns = features
         if not self.names and not isinstance(features, Mapping):
@@ -41,13 +37,19 @@ class Table:
             self.names, self._columns = list(range(self.matrix.shape[1])), self.matrix.T
         if not self.names or not np.ndim(first := self._columns[self.names[0]]) or not len(first):
             raise InvalidFeaturesError("the features are empty: give a column with a row a sample")
-        self.size = len(first)
+        self.size, self._known = len(first), set(self.names)
 
     def require(self, name: Hashable) -> None:
-        if name not in self.names:
+        if name not in self._known:
             raise InvalidParameterError(
-                f"a target names the column {name!r:.60}, but the columns are {listing(self.names)}"
+                f"there is no column {name!r:.60}: the columns are {listing(self.names)}"
             )
+
+    def in_order(self, names: Collection[Hashable]) -> list[Hashable]:
+        """These columns, as the table has them."""
+        for name in names:
+            self.require(name)
+        return [name for name in self.names if name in names]
 
     def _column(self, name: Hashable) -> Any:
         column = self._columns[name]
@@ -77,7 +79,7 @@ class Table:
             try:
                 values = checks.as_floats(column, f"column {name!r}", InvalidFeaturesError)
             except InvalidFeaturesError as error:
-                advice = "a column of categories takes shares, not a mean"
+                advice = "leave it out, or if it holds categories, reweight by their shares"
                 raise InvalidFeaturesError(f"{error}; {advice}") from error
             if values.ndim != 1:
                 raise InvalidFeaturesError(f"column {name!r} must have one value a row")
@@ -105,32 +107,12 @@ class Table:
         codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
         return codes.to_numpy(), encoded.dictionary.to_pylist()
 
-    def reference(self, weights: Any, log_weights: Any) -> Floats:
-        """Q of the rows."""
-        if weights is None and log_weights is None:
-            return np.full(self.size, 1 / self.size)
-        zeros, labels = np.zeros(self.size), () if self.index is None else (self.index,)
-        weights, log_weights = (
-            align(given, labels, 0, name, InvalidWeightsError, "features")
-            for name, given in (("weights", weights), ("log_weights", log_weights))
+    def gap_error(self, name: Hashable, row: int, value: str) -> InvalidFeaturesError:
+        label = row if self.index is None else self.index[row]
+        return InvalidFeaturesError(
+            f"column {name!r} is {value} in row {label!s:.40}: "
+            "fill it in, drop the row, or give it weight 0"
         )
-        inputs = accept(zeros, weights, log_weights)
-        if inputs.weights.shape != zeros.shape:
-            raise InvalidWeightsError(
-                f"lengths differ: the features have {self.size} rows, but the weights have shape "
-                f"{inputs.weights.shape}; give one weight for each row"
-            )
-        batch = Batch.of(inputs, None, copy=False)
-        statistics_of(*batch.row(0)).require(1.0)
-        if batch.true_logs is not None:
-            raise PrecisionError(
-                "some weights are below 1e-300 of the heaviest, which reweighting cannot hold: "
-                "give those rows weight 0, or a log-weight of -inf"
-            )
-        return batch.reference(np.zeros(1, np.int64))[0]  # type: ignore[no-any-return]
-
-    def row(self, number: int) -> str:
-        return f"row {number}" if self.index is None else f"row {self.index[number]!s:.40}"
 
 
 def _column_names(features: Any) -> list[Hashable]:
