@@ -69,6 +69,7 @@ FILES = [
     ("json", json.dumps([{"step": 1, "metrics": {"x": x}} for x in LOSSES]).encode()),
     ("json", json.dumps({"run": "a", "train": {"loss": LOSSES.tolist()}}).encode()),
     ("parquet", parquet(FRAME)),
+    ("parquet", parquet(FRAME, use_dictionary=False, column_encoding={"name": "DELTA_BYTE_ARRAY"})),
     ("parquet", parquet(CATEGORIES, row_group_size=3, compression="zstd")),
     ("arrow", arrow(FRAME)),
     ("arrow", arrow(CATEGORIES, compression="lz4")),
@@ -203,6 +204,7 @@ def test_refuses(content, format, message):
 
 # A pool must outlive every buffer that it gave out.
 WATCHED_POOL = pa.proxy_memory_pool(pa.default_memory_pool())
+TEXT_POOL = pa.proxy_memory_pool(pa.default_memory_pool())
 ZEROS = {"x": np.zeros(2_000_000)}
 
 
@@ -234,6 +236,18 @@ def test_a_small_file_that_expands_is_refused_before_it_does(make):
     finally:
         pa.set_memory_pool(usual)
     assert WATCHED_POOL.max_memory() < 10**6
+
+
+def test_repeated_text_in_parquet_is_refused_as_it_reaches_the_limit():
+    content = parquet({"x": ["1", *["a" * 20_000] * 2000]}, compression="zstd")  # 40 MB
+    usual = pa.default_memory_pool()
+    pa.set_memory_pool(TEXT_POOL)
+    try:
+        with pytest.raises(readers.FileTooLargeError):
+            read_samples(content, max_bytes=10**6)
+    finally:
+        pa.set_memory_pool(usual)
+    assert TEXT_POOL.max_memory() < 2 * 10**6
 
 
 @pytest.mark.parametrize("format", ["f64", "npy"])

@@ -1,10 +1,13 @@
 """Parquet and Arrow, whose columns know their type. A struct's fields are named as in `a.b`."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import types
 
@@ -89,15 +92,17 @@ class ParquetTable(TypedTable):
         row_groups: Sequence[int] | None = None,
     ) -> None:
         with reporting_damage("Parquet"):
-            self._file = pq.ParquetFile(
-                source if isinstance(source, Path) else pa.BufferReader(source),
-                page_checksum_verification=True,
-            )
+            file = source if isinstance(source, Path) else pa.BufferReader(source)
+            self._file = pq.ParquetFile(file, page_checksum_verification=True)
             super().__init__(self._file.schema_arrow, options)
-            metadata = self._file.metadata
-            self.group_rows = [
-                metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)
-            ]
+            groups = [self._file.metadata.row_group(i) for i in range(self._file.num_row_groups)]
+            self.group_rows = [group.num_rows for group in groups]
+            if max_bytes is not None:
+                texts = _measurable_texts(groups, max_bytes)
+                self._dictionaries = pq.ParquetFile(file, read_dictionary=texts)
+                for at, field in enumerate(self._fields):
+                    if _is_text(field.type) and field.name not in texts:
+                        self._fields[at] = field.with_type(pa.binary())  # which is never unpacked
         check_size(8 * sum(self.group_rows), max_bytes)
         self._max_bytes = max_bytes
         self._row_groups = row_groups or range(len(self.group_rows))
@@ -106,7 +111,7 @@ class ParquetTable(TypedTable):
     def _load(self, column: int, rows: int | None, *, end: bool = False) -> pa.ChunkedArray:
         field, groups = self._fields[column], self._row_groups[-1:] if end else self._row_groups
         chunks, loaded = [], 0
-        for batch in self._batches(field.name, groups, rows or _BATCH_ROWS):
+        for batch in self._batches(field, groups, rows or _BATCH_ROWS):
             pause()
             if batch.column_names.count(field.name) != 1:
                 raise ReadError(f"several columns are named {quote(field.name)}: rename them")
@@ -114,17 +119,38 @@ class ParquetTable(TypedTable):
             # Counted as it comes, since the footer need not tell the truth.
             loaded += max(batch.nbytes, 8 * len(batch))
             check_size(loaded, self._max_bytes)
-            if rows:
+            if rows and sum(map(len, chunks)) >= rows:
                 break
         values = pa.chunked_array(chunks, field.type)
         if not rows and len(values) != sum(self.group_rows[i] for i in groups):
             raise ReadError("the Parquet file is damaged: it has not the rows that it declares")
-        return _checked(values, "Parquet")
+        return _checked(values[:rows], "Parquet")
 
-    def _batches(self, name: str, groups: Sequence[int], rows: int) -> Iterator[pa.Table]:
+    def _batches(self, field: pa.Field, groups: Sequence[int], rows: int) -> Iterator[pa.Table]:
         with reporting_damage("Parquet"):
-            for batch in self._file.iter_batches(rows, groups, [name], use_threads=False):
-                yield _flatten(pa.Table.from_batches([batch]))
+            for group in groups:
+                # A long entry in a dictionary is copied for each row that names it.
+                if self._max_bytes and _is_text(field.type):
+                    for row in islice(self._dictionaries.iter_batches(1, [group], [field.name]), 1):
+                        entries = (
+                            _flatten(pa.Table.from_batches([row]))[field.name].chunk(0).dictionary
+                        )
+                        longest = pc.max(pc.binary_length(entries)).as_py() or 1
+                        rows = max(1, min(rows, self._max_bytes // (8 * longest)))
+                for batch in self._file.iter_batches(
+                    rows, [group], [field.name], use_threads=False
+                ):
+                    yield _flatten(pa.Table.from_batches([batch]))
+
+
+def _measurable_texts(groups: list[pq.RowGroupMetaData], max_bytes: int) -> list[str]:
+    """The columns of text that fit the limit, in encodings whose growth can be told beforehand."""
+    sizes: Counter[str] = Counter()
+    for chunk in (group.column(i) for group in groups for i in range(group.num_columns)):
+        if chunk.physical_type == "BYTE_ARRAY":
+            is_delta = any(encoding.startswith("DELTA") for encoding in chunk.encodings)
+            sizes[chunk.path_in_schema] += chunk.total_uncompressed_size + is_delta * max_bytes
+    return [name for name, size in sizes.items() if size <= max_bytes]
 
 
 def _checked(cells: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
@@ -149,4 +175,4 @@ def _is_numeric(kind: pa.DataType) -> bool:
 
 
 def _is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return kind in (pa.string(), pa.large_string())
