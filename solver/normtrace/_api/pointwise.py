@@ -120,7 +120,4 @@ def posterior(
 
 
 def _solve(problem: Problem, lams: Floats) -> Solution:
-    points = problem.points(lams, with_statistics=False)
-    problem.solve(points)
-    problem.require_solved(points)
-    return Solution(problem, points, lams.shape)
+    return Solution(problem, problem.solved(lams), lams.shape)

@@ -97,6 +97,8 @@ def as_lambdas(lam: ArrayLike, name: str = "lam") -> Floats:
 
 
 def as_number(value: Any, name: str) -> float:
+    if isinstance(value, int | float) and abs(value) < 1e308:  # torch.compile can follow this
+        return float(value)
     array = as_floats(value, name)
     if array.ndim:
         raise InvalidParameterError(f"{name} must be one number, not of shape {array.shape}")

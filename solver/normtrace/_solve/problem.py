@@ -90,6 +90,13 @@ class Problem(ABC):
     def mirrored(self) -> "Problem":
         """The same samples in the other sense."""
 
+    def solved(self, lams: Floats) -> Points:
+        """A solved point for each λ of an array from `broadcast`."""
+        points = self.points(lams, with_statistics=False)
+        self.solve(points)
+        self.require_solved(points)
+        return points
+
     def natural_span(self) -> tuple[float, float]:
         return span.natural_span(self)
 
