@@ -24,11 +24,12 @@ def figures(output):
 
 
 def test_choose_lambda():
-    overfit, best, accepted, sampled, predicted, prior = figures(run("choose_lambda"))
-    assert best < overfit
-    assert accepted > 500
-    assert sampled == pytest.approx(predicted, rel=0.1)
-    assert sampled < prior / 2
+    _, lam, train, distance, bound, predicted, sampled, vote = figures(run("choose_lambda"))
+    assert 0.3 / 370 < lam < 0.1  # the least certificate is inside the curve
+    assert distance > 14  # which no million draws from the prior could show
+    assert train < predicted < bound < 0.15
+    assert sampled == pytest.approx(predicted, rel=0.05)
+    assert vote < 0.06
 
 
 def test_worst_case(live_server):

@@ -5,6 +5,7 @@ from ._api.calibration import calibrate as calibrate
 from ._api.curve import Curve as Curve
 from ._api.curve import trace as trace
 from ._api.duality import dual_objective as dual_objective
+from ._api.explore import explore as explore
 from ._api.pointwise import posterior as posterior
 from ._api.pointwise import solve as solve
 from ._api.reweight import MetTarget as MetTarget
@@ -26,6 +27,7 @@ from ._generators.builtin import Alpha as Alpha
 from ._generators.builtin import divergence as divergence
 from ._generators.custom import Divergence as Divergence
 from ._generators.generator import Generator as Generator
+from ._prior.exploration import Exploration as Exploration
 from ._runtime.checkpoints import checkpoint as checkpoint
 from .errors import ConflictingTargetsError as ConflictingTargetsError
 from .errors import InputError as InputError
@@ -36,6 +38,7 @@ from .errors import InvalidParameterError as InvalidParameterError
 from .errors import InvalidWeightsError as InvalidWeightsError
 from .errors import NormtraceError as NormtraceError
 from .errors import NoSolutionError as NoSolutionError
+from .errors import NotExploredError as NotExploredError
 from .errors import NotInvertibleError as NotInvertibleError
 from .errors import OutsideCurveError as OutsideCurveError
 from .errors import PastPoleError as PastPoleError

@@ -114,3 +114,9 @@ class StaleSketchError(NormtraceError):
     """Stored sketch bytes are damaged or of a later version: sketch the samples again."""
 
     code = "stale_sketch"
+
+
+class NotExploredError(NormtraceError, ValueError):
+    """The answer depends on models that an exploration did not reach, or did not mix over."""
+
+    code = "not_explored"

@@ -12,6 +12,7 @@ from normtrace._arrays import Floats, frozen
 from normtrace._data import checks
 from normtrace._data.checks import Sense
 from normtrace._data.labels import align_to_rows
+from normtrace._data.stand_in import StandIn
 from normtrace._generators import builtin
 from normtrace._generators.builtin import DivergenceLike
 from normtrace._solve.dispatch import LossesLike, make_problem
@@ -108,7 +109,7 @@ def posterior(
     )
     lams = problem.broadcast(lams, "lam")
     direct = generator.compiled and lams.size and problem.shape in ((), lams.shape)
-    if isinstance(problem, Rows):
+    if isinstance(problem, Rows) and not isinstance(losses, StandIn):  # that checks each answer
         batch = problem.batch
         if direct and not problem.underflows:
             return batch.restore(posteriors(problem, lams, dtype), lams.shape)

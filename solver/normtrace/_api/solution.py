@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -129,6 +130,21 @@ class Solution:
         return self._own(self._standard_errors[0].copy())
 
     @property
+    def risk_standard_error(self) -> Values:
+        """Of `risk` at this λ, for an exploration; 0 for a distribution, and NaN for draws."""
+        return self._own(self._problem.field_errors(self._points)[0])
+
+    @property
+    def distance_standard_error(self) -> Values:
+        """Of `distance`, as `risk_standard_error`."""
+        return self._own(self._problem.field_errors(self._points)[1])
+
+    @property
+    def atom(self) -> Values:
+        """The mass on the best model that no density accounts for: 0 unless λ < λ* at a pole."""
+        return self._own(self._problem.atoms(self._points))
+
+    @property
     def why_withheld(self) -> Values:
         """Where `standard_error` is NaN, a sentence that says why; elsewhere None."""
         return self._own(np.array(self._standard_errors[1], object))
@@ -191,24 +207,52 @@ class Solution:
         is_batch = self._has_rows and len(self.shape) >= len(problem.shape)
         return np.moveaxis(shaped, -1, problem.axis) if is_batch and problem.axis != -1 else shaped
 
-    def expect(self, values: ArrayLike) -> Values:
+    def sample(self, count: int, seed: int | np.random.Generator | None = None) -> Floats:
+        """Models from the posterior of an exploration, in random order.
+
+        They are picked from its models, so some repeat once `count` nears `effective_samples`.
+
+        Args:
+            count: How many.
+            seed: Makes the picks reproducible.
+
+        Returns:
+            An array [count, d], after the solution's own axes if it has several λ.
+
+        Raises:
+            InvalidParameterError: If the losses did not come from `nt.explore`.
+
+        Example:
+            >>> from scipy import stats
+            >>> data = nt.explore(lambda m: (m[:, 0] - 1) ** 2, stats.norm(), lam=0.01, seed=0)
+            >>> float(nt.solve(data, "kl", 0.01).sample(1000, seed=0).mean().round(1))
+            1.0
+        """
+        count, rng = checks.as_count(count, "count", 1), np.random.default_rng(seed)
+        draws = self._problem.sample(self._points, count, rng)
+        return draws.reshape(self.shape + draws.shape[1:])
+
+    def expect(self, values: ArrayLike | Callable[[Floats], ArrayLike]) -> Values:
         """The mean under P of any quantity, such as each model's loss on held-out data.
 
         Args:
-            values: A value for each sample, or a column of them for each quantity. For a batch, it
-                is one row or has the shape of the losses.
+            values: One value for each sample, or a row of them. For a batch, it is one row or has
+                the shape of the losses. For an exploration it may be a function from models [n, d]
+                to n values or n rows. For a distribution it must be such a function of n losses.
 
         Returns:
-            The mean for each λ, with a last axis for the columns if there are any.
+            The mean, or a mean for each column, after the solution's own axes.
 
         Raises:
-            InvalidParameterError: If the length differs, or a sample with probability has NaN.
+            InvalidParameterError: If the lengths differ, or a value is NaN.
 
         Example:
-            >>> solution = nt.solve([0.0, np.log(3)], "kl", 1.0)
-            >>> round(solution.expect([4.0, 8.0]), 12)
-            5.0
+            >>> round(nt.solve([0.0, 1.0], "chi_squared", 1.0).expect([10.0, 20.0]), 12)
+            13.75
         """
+        if callable(values):
+            means = self._problem.function_means(self._points, partial(_checked_call, values))
+            return self._shaped(means, means.shape[1:])
         if is_dask(values):
             from normtrace._data.cluster import with_known_length
 
@@ -366,6 +410,17 @@ class Solution:
         ]
         table = ("".join(f"{cell:>15}" for cell in line) for line in (_PRINTED, *lines))
         return "\n".join([f"{title}, shape {self.shape}", *table])
+
+
+def _checked_call(function: Callable[[Floats], ArrayLike], models: Floats) -> Floats:
+    values = checks.as_floats(function(models), "the function's values")
+    if values.shape[:1] != models.shape[:1]:
+        raise InvalidParameterError(
+            f"the function returned shape {values.shape} for an argument of shape {models.shape}: "
+            f"it must return {len(models)} values, or as many rows"
+        )
+    checks.require(values, ~np.isnan(values), "the function's value", "a number")
+    return values
 
 
 def _keeps_last_axes(index: Any, ndim: int, count: int) -> bool:

@@ -133,6 +133,33 @@ class Losses:
         """
         return cls._unloaded(*sketch_format.load(blob), load)
 
+    @staticmethod
+    def from_distribution(distribution: Any) -> Losses:
+        """The law of the loss itself, in place of samples from it.
+
+        Answers come from quadrature, to about ten digits, and have no sampling error.
+
+        Args:
+            distribution: A univariate SciPy distribution with its parameters, continuous or
+                discrete, such as `scipy.stats.chi2(5)` or `scipy.stats.Normal(mu=1, sigma=2)`.
+
+        Returns:
+            A `Losses` for every divergence and both senses.
+
+        Raises:
+            InvalidParameterError: If it is no such distribution.
+            PrecisionError: If SciPy's density is too rough to integrate to ten digits.
+
+        Example:
+            >>> from scipy import stats
+            >>> data = nt.Losses.from_distribution(stats.chi2(5))
+            >>> round(nt.trace(data, "reverse_kl").lambda_star, 10)
+            3.0
+        """
+        from normtrace._prior.law import Law
+
+        return Law(distribution)
+
     @classmethod
     def concat(cls, parts: Iterable[Losses | ArrayLike]) -> Losses:
         """The samples of several datasets, pooled in order.

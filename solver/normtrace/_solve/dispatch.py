@@ -9,6 +9,7 @@ from normtrace._data.batch import Batch
 from normtrace._data.checks import Sense
 from normtrace._data.inputs import Inputs, accept, is_dask
 from normtrace._data.losses import Losses
+from normtrace._data.stand_in import StandIn
 from normtrace._generators.generator import Generator
 from normtrace._solve.gibbs import Gibbs
 from normtrace._solve.problem import Problem
@@ -62,6 +63,8 @@ def _is_worth_a_sketch(size: int, solves: int) -> bool:
 
 
 def _of_losses(losses: Losses, generator: Generator, sign: float) -> Problem:
+    if isinstance(losses, StandIn):
+        return losses.problem(generator, sign)
     is_small = len(losses) <= _NEVER_SKETCHED and losses.in_memory
     needs_logs = generator.is_kl and losses.statistics.underflows and not is_dask(losses.values)
     if not (is_small or needs_logs):

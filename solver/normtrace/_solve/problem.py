@@ -1,6 +1,7 @@
 """What the rest of the library asks of a problem."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -106,6 +107,32 @@ class Problem(ABC):
     def standard_errors(self, points: Points) -> tuple[Floats, list[str | None]]:
         """Of N, with NaN where it is withheld; and for each of those, the reason."""
         return sampling_error.standard_errors(self, points)
+
+    def field_errors(self, points: Points) -> Floats:
+        """The standard errors of the risk and of the distance, as [2, point]."""
+        return np.full((2, len(points)), np.nan)
+
+    def atoms(self, points: Points) -> Floats:
+        """The mass that has no density. Every sample has weight, so only a continuous Q has any."""
+        return np.zeros(len(points))
+
+    def function_means(self, points: Points, function: Callable[[Floats], Floats]) -> Floats:
+        """As `expect`, of a function of the models."""
+        raise InvalidParameterError(
+            "these losses have no models to call a function on: give a value for each loss, or "
+            "make the losses with nt.explore"
+        )
+
+    def sample(self, points: Points, count: int, rng: np.random.Generator) -> Floats:
+        """Models from P, as [point, count, parameter]."""
+        raise InvalidParameterError(
+            "these losses have no models to sample: make them with nt.explore, or pick from your "
+            "own models with rng.choice(models, count, p=solution.probabilities())"
+        )
+
+    def require_answers(self, lams: Floats) -> None:
+        """Raises now if these λ are out of reach. Samples answer at every λ, but Q may not."""
+        return
 
     def set_limits(self, points: Points, goals: Targets, field: int) -> None:
         """Gives each target the range of its field."""

@@ -1,0 +1,1 @@
+"""Q itself: weighted losses that stand for a prior on models, or for the law of a loss."""

@@ -1,0 +1,172 @@
+"""A whole exploration: which stages to take, when to stop, and when to start again."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from normtrace._arrays import Floats, Ints
+from normtrace._prior.descent import Minima, descend
+from normtrace._prior.mixture import Mixture, half_square, log_sum
+from normtrace._prior.moves import PhaseTransition
+from normtrace._prior.objective import Objective
+from normtrace._prior.population import ISLANDS, Population
+from normtrace._prior.wells import Well, missed_wells
+from normtrace.errors import NoSolutionError, NotExploredError
+
+_WANTED_ERROR, _LARGEST_ERROR = 0.17, 0.35  # of log Z
+_LEFT = 0.01  # of P, in the last level set
+_MOST_ATTEMPTS = 5
+_UNMISTAKABLE = 100.0  # in a log density, for each dimension
+_ACCELERATION = 1.5  # of the steps in coldness
+_MOST_PARTICLES = 1 << 15
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Weighted models. The last is the best that was found, and has no weight."""
+
+    models: Floats
+    losses: Floats  # in the caller's sign
+    log_weights: Floats
+    islands: Ints
+    lam: float
+    sign: float
+    best_error: float
+    evaluations: int
+
+
+@dataclass
+class Annealing:
+    objective: Objective
+    lam: float
+    rng: np.random.Generator
+    report: Callable[[float], object]  # is told each λ that is reached
+    # What failed attempts have taught:
+    levelled: bool = False
+    wells: list[Well] = field(default_factory=list)
+
+    def run(self, particles: int | None) -> Findings:
+        """Without a number of particles, takes as many as log Z needs."""
+        objective = self.objective
+        size = particles or max(2048, 48 * objective.transform.dimension)
+        while True:
+            before = objective.evaluations
+            population, minima = self._attempt(-(-size // ISLANDS) * ISLANDS)
+            error, cost = _largest_error(population), objective.evaluations - before
+            affordable = (objective.budget - objective.evaluations) / (1.5 * cost)
+            growth = min(2 * (error / _WANTED_ERROR) ** 2, affordable, _MOST_PARTICLES / size)
+            if particles or growth < 2:
+                break
+            size = int(size * growth)
+        if error > _LARGEST_ERROR:
+            raise NotExploredError(
+                f"independent groups of the {size:,} particles disagree too much for an honest "
+                "error: give more particles and a larger budget, or a larger lam"
+            )
+        return self._findings(population, minima)
+
+    def _attempt(self, size: int) -> tuple[Population, Minima]:
+        """Starts again until the particles have passed every transition and found every well."""
+        for _ in range(_MOST_ATTEMPTS):
+            population = Population(self.objective, size, self.rng)
+            try:
+                (self._lower if self.levelled else self._cool)(population)
+            except PhaseTransition:
+                self.levelled = True
+                continue
+            minima = self._descend(population)
+            if not (missed := missed_wells(self.objective, population, minima, self.lam, self.rng)):
+                return population, minima
+            new = [own for own in missed if not any(w.holds(own.z, self.lam) for w in self.wells)]
+            self.wells += new
+            self.levelled |= not new
+        raise NotExploredError(
+            f"the well around a model with the loss {self.objective.sign * missed[0].loss:.6g} "
+            "holds more of the posterior than the particles find there: use more particles, a "
+            "larger lam, or a prior that is nearer to it"
+        )
+
+    def _cool(self, population: Population) -> None:
+        """Through Gibbs posteriors."""
+        stride = np.inf
+        while (last := population.last).stage.coldness < 1 / self.lam:
+            # Particles that happen to miss a rare, low loss would otherwise leap ahead.
+            coldest = min(last.stage.coldness + _ACCELERATION * stride, 1 / self.lam)
+            stage = last.stage.colder(last.losses, coldest)
+            stride = stage.coldness - last.stage.coldness
+            anchors = [well.gaussian(1 / stage.coldness) for well in self.wells]
+            population.advance(stage, anchors)
+            self.report(1 / stage.coldness)
+
+    def _lower(self, population: Population) -> None:
+        """Through level sets, until what is left of the prior holds little of P."""
+        log_total, freedom = -np.inf, self.objective.transform.dimension / 2 + 1
+        while np.ptp((last := population.last).losses):
+            stage = last.stage.lower(last.losses)
+            tilts = last.stage.log_tilt(last.losses)
+            logs = log_sum(last.log_masses) - last.losses / self.lam - tilts
+            passed = tilts > stage.log_tilt(last.losses)
+            log_total = float(log_sum(np.append(logs[passed], log_total)))
+            wells = [well for well in self.wells if well.loss < stage.level]
+            bottom = min((well.loss for well in wells), default=np.inf) + freedom * self.lam
+            if log_sum(logs) < log_total + math.log(_LEFT) and last.losses.min() < bottom:
+                return
+            anchors = [well.gaussian((stage.level - well.loss) / freedom) for well in wells]
+            population.advance(stage, anchors)
+            self.report(max(self.lam, float(np.std(population.last.losses))))
+
+    def _descend(self, population: Population) -> Minima:
+        """From the best of the last particles, and from draws from the prior, in other basins."""
+        first, last = population.generations[0], population.last
+        dimension = self.objective.transform.dimension
+        best, count = last.losses.argsort()[:2], min(max(400 // dimension, 4), 40)
+        starts = np.concatenate([last.z[best], first.z[:count]])
+        losses = np.concatenate([last.losses[best], first.losses[:count]])
+        root = Mixture.fit(last.z, np.ones((1, len(last.z)))).roots[0]
+        minima = descend(self.objective, starts, losses, root, self.lam)
+        with np.errstate(over="ignore", invalid="ignore"):
+            radii = half_square(minima.z)
+            far = (-minima.losses / self.lam - radii)[radii > half_square(last.z).max()]
+        peak = (-last.losses / self.lam - half_square(last.z)).max()  # of the log posterior
+        if minima.error == np.inf and (far > peak + _UNMISTAKABLE * (dimension + 5)).any():
+            raise NoSolutionError(
+                f"the loss reaches {self.objective.sign * minima.losses[0]:.6g} in a tail of the "
+                "prior, and seems unbounded there. It outruns the prior's density, so P would "
+                "escape into that tail: bound the loss, or use a prior with lighter tails"
+            )
+        return minima
+
+    def _findings(self, population: Population, minima: Minima) -> Findings:
+        generations, objective = population.generations, self.objective
+        z, losses = [own.z for own in generations], [own.losses for own in generations]
+        islands = [np.arange(ISLANDS).repeat(len(z[0]) // ISLANDS)] * len(z)
+        parts = [population.log_weights]
+        if population.ruled_out is not None:  # one row for each island stands for them all
+            z.append(np.tile(population.ruled_out, (ISLANDS, 1)))
+            losses.append(np.full(ISLANDS, np.inf))
+            islands.append(np.arange(ISLANDS))
+            with np.errstate(divide="ignore"):
+                parts.append(np.log(-np.expm1(generations[0].log_masses) / ISLANDS))
+        weights = np.concatenate([*parts, [-np.inf]])
+        models = np.concatenate([*z, minima.z[:1]])
+        for part in np.array_split(models, len(generations)):
+            part[:] = objective.transform(part)
+        return Findings(
+            models,
+            objective.sign * np.concatenate([*losses, minima.losses[:1]]),
+            weights - log_sum(weights),
+            np.concatenate([*islands, [0]]),
+            self.lam,
+            objective.sign,
+            minima.error,
+            objective.evaluations,
+        )
+
+
+def _largest_error(population: Population) -> float:
+    """The standard error of log Z, at the stage where it is largest."""
+    logs = np.array([own.log_masses for own in population.generations])
+    masses = np.exp(logs - logs.max(1, keepdims=True))
+    return float((masses.std(1, ddof=1) / masses.mean(1)).max() / math.sqrt(ISLANDS))
