@@ -55,7 +55,7 @@ def comparisons() -> Iterator[Comparison]:
         Server(Path(folder), STOCK, probe="/docs") as stock,
     ):
         yield repeated_curve(ours, stock, Path(folder))
-        yield inline_curve(ours, stock)
+        yield from inline_requests(ours, stock)
         for label, size in SIZES.items():
             yield from every_route(ours, label, draw(size))
 
@@ -84,12 +84,19 @@ def repeated_curve(ours: Server, stock: Server, folder: Path) -> Comparison:
     return Comparison(work, "a bare FastAPI route with the same reply", *times, floor=0.5)
 
 
-def inline_curve(ours: Server, stock: Server) -> Comparison:
-    body = inline(draw(10**6), ROUTES["curve"][0])
-    to_ours, to_stock = poster(ours), poster(stock)
+def inline_requests(ours: Server, stock: Server) -> Iterator[Comparison]:
+    losses, to_ours, to_stock = draw(10**6), poster(ours), poster(stock)
+    body = inline(losses, ROUTES["curve"][0])
+    work, parsing = "Curve of 10⁶ new inline losses", "orjson.loads of the body alone"
     times = race(lambda: to_ours("/v1/curve", body()), lambda: to_stock("/floats", body()))
-    work = "Curve of 10⁶ new inline losses"
-    return Comparison(work, "a FastAPI list[float] route that computes nothing", *times, floor=2)
+    yield Comparison(work, "a FastAPI list[float] route that computes nothing", *times, floor=2)
+    one = bytes(body())
+    times = race(lambda: to_ours("/v1/curve", body()), lambda: orjson.loads(one))
+    yield Comparison(work, parsing, *times, floor=1, aim=1.5)
+
+    batch = batch_of(losses.reshape(-1, ROW_LENGTH))
+    times = race(lambda: to_ours("/v1/posterior/batch", batch), lambda: orjson.loads(batch))
+    yield Comparison("/v1/posterior/batch, 62,500 rows of 16", parsing, *times, floor=0.65, aim=1)
 
 
 def every_route(server: Server, label: str, losses: np.ndarray) -> Iterator[Comparison]:
@@ -107,7 +114,7 @@ def every_route(server: Server, label: str, losses: np.ndarray) -> Iterator[Comp
             yield Comparison(f"/v1/{route}, {label} losses {way}", "the library alone", *times)
 
     rows = losses.reshape(-1, ROW_LENGTH)
-    batch = encode({"divergence": "hellinger", "rows": [{"losses": row, "lam": 1} for row in rows]})
+    batch = batch_of(rows)
     times = race(
         lambda: post("/v1/posterior/batch", batch),
         lambda: nt.solve(rows, "hellinger", 1.0, axis=-1).probabilities(),
@@ -137,17 +144,30 @@ def encode(fields: object) -> bytes:
     return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
+def batch_of(rows: np.ndarray) -> bytes:
+    return encode({"divergence": "hellinger", "rows": [{"losses": row, "lam": 1} for row in rows]})
+
+
 def by_id(dataset: str, fields: Callable[[float], dict[str, Any]]) -> Callable[[], bytes]:
     return lambda: encode({"dataset": dataset, "divergence": "hellinger", **fields(fresh())})
 
 
-def inline(losses: np.ndarray, fields: Callable[[float], dict[str, Any]]) -> Callable[[], bytes]:
+def inline(
+    losses: np.ndarray, fields: Callable[[float], dict[str, Any]]
+) -> Callable[[], bytearray]:
     """Bodies whose first loss differs, so that each is a dataset never seen before."""
-    rest = encode(losses[1:])[1:]
+    room = 0
 
-    def body() -> bytes:
+    def start() -> bytes:
         head = encode({"divergence": "hellinger", **fields(fresh())})[:-1]
-        return b'%s,"losses":[%r,%s}' % (head, fresh(), rest)
+        return (b'%s,"losses":[%r,' % (head, fresh())).ljust(room)
+
+    room = len(start()) + 64
+    content = bytearray(start() + encode(losses[1:])[1:] + b"}")
+
+    def body() -> bytearray:
+        content[:room] = start()  # In place: building it anew would be timed with the request.
+        return content
 
     return body
 

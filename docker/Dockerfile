@@ -14,7 +14,7 @@ COPY . ./
 RUN /opt/build/bin/hatchling build --target wheel \
     && /opt/normtrace/bin/pip install --quiet --no-deps dist/*.whl \
     && /opt/normtrace/bin/pip check \
-    && NUMBA_CACHE_DIR=/data/kernels /opt/normtrace/bin/python -c "import normtrace; normtrace.warm_up()"
+    && NUMBA_CACHE_DIR=/data/kernels /opt/normtrace/bin/python -c "from normtrace_service.core.service import warm_up; warm_up()"
 
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/normtrace /opt/normtrace

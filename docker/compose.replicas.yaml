@@ -13,11 +13,13 @@ x-replica: &replica
   environment:
     <<: *s3-keys
     NORMTRACE_API_KEYS: ${NORMTRACE_API_KEYS:?set NORMTRACE_API_KEYS to one or more keys}
+    NORMTRACE_TEAM_KEYS: ${NORMTRACE_TEAM_KEYS:-}
     NORMTRACE_STORE: s3://normtrace
     AWS_ENDPOINT_URL: http://store:8333
     AWS_REGION: us-east-1
     AWS_ALLOW_HTTP: "true"
-  depends_on: [store]
+  depends_on:
+    bucket: {condition: service_completed_successfully}
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -39,7 +41,7 @@ services:
     depends_on: [replica-1, replica-2]
     restart: unless-stopped
 
-  # It makes the bucket at the first upload. In production, use your own store in its place.
+  # In production, use your own store in place of these two.
   store:
     image: chrislusf/seaweedfs:4.18
     command: server -dir=/data -s3 -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=200
@@ -47,6 +49,18 @@ services:
     volumes:
       - store:/data
     restart: unless-stopped
+
+  bucket:
+    image: chrislusf/seaweedfs:4.18
+    entrypoint: [sh, -c]
+    command:
+      - |
+        ask() { echo "$$1" | weed shell -master=store:9333; }
+        until ask s3.bucket.list | grep -qw normtrace; do
+          ask "s3.bucket.create -name normtrace"
+          sleep 1
+        done
+    depends_on: [store]
 
 volumes:
   store:

@@ -8,6 +8,7 @@ services:
       dockerfile: docker/Dockerfile
     environment:
       NORMTRACE_API_KEYS: ${NORMTRACE_API_KEYS:?set NORMTRACE_API_KEYS to one or more keys}
+      NORMTRACE_TEAM_KEYS: ${NORMTRACE_TEAM_KEYS:-}
     ports:
       - 127.0.0.1:8000:8000
     volumes:

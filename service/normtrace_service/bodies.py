@@ -19,6 +19,8 @@ from normtrace.errors import PrecisionError
 Body = dict[str, Any]
 Floats = NDArray[np.float64]
 
+_PIECE = 1 << 18
+
 
 def encode(body: object) -> bytes:
     """JSON, with numbers that are not finite as null: see `finite` for where that is wrong."""
@@ -82,12 +84,20 @@ def distribution(probabilities: Floats, losses: Floats, top_k: int | None) -> Bo
     """Every probability, or the `top_k` largest with their samples; ties go to the lower index."""
     if top_k is None:
         return {"probabilities": probabilities}
-    rank = max(len(probabilities) - top_k, 0)
-    least_kept = np.partition(probabilities, rank)[rank]
-    above = np.flatnonzero(probabilities > least_kept)
-    tied = np.flatnonzero(probabilities == least_kept)[: top_k - len(above)]
-    indices = np.concatenate([above[np.argsort(-probabilities[above], kind="stable")], tied])
+    step = max(top_k, _PIECE)  # A piece at a time, since ranking copies what it ranks.
+    starts = range(0, len(probabilities), step)
+    best = np.concatenate([at + _largest(probabilities[at : at + step], top_k) for at in starts])
+    indices = best[_largest(probabilities[best], top_k)]
     return {"probabilities": probabilities[indices], "indices": indices, "losses": losses[indices]}
+
+
+def _largest(numbers: Floats, count: int) -> NDArray[np.intp]:
+    """Their indices, largest first."""
+    rank = max(len(numbers) - count, 0)
+    least_kept = np.partition(numbers, rank)[rank]
+    above = np.flatnonzero(numbers > least_kept)
+    tied = np.flatnonzero(numbers == least_kept)[: count - len(above)]
+    return np.concatenate([above[np.argsort(-numbers[above], kind="stable")], tied])
 
 
 def _generator(solution: nt.Solution) -> Body:

@@ -69,6 +69,12 @@ class DatasetIsPairError(ServiceError):
     code = "dataset_is_pair"
 
 
+class NameInUseError(InputError):
+    """A table's name has uploads under it that the table would not replace."""
+
+    code = "name_in_use"
+
+
 class BodyTooLargeError(ServiceError):
     code = "body_too_large"
 

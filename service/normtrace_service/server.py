@@ -28,7 +28,7 @@ def serve(host: str | None = None, port: int | None = None) -> None:
     # After draining, uvicorn raises the signal again. A clean drain should exit with 0.
     signal.signal(signal.SIGTERM, lambda *_: None)
     # A small request needs the interpreter a dozen times, and by default waits 5 ms for each.
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(0.0001)
     uvicorn.run(
         app,
         host=settings.host,

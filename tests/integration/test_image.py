@@ -13,6 +13,7 @@ import pytest
 
 from normtrace_service.client import Client
 from tests.integration.programs import ROOT, program, run
+from tests.integration.seaweed import compose_services
 from tests.service.harness import answers, free_port, wait_until
 
 pytestmark = pytest.mark.integration
@@ -103,7 +104,7 @@ def test_the_image_gives_a_curve_and_writes_only_to_its_volume(buildah, tmp_path
         assert health() == 0, log.read_text()
         losses = np.repeat([0.0, 1.0, 3.0], 10_000)
         with Client(url, "key") as client:
-            curve = client.curve(losses, "alpha", [1], alpha=1)
+            curve = client.curve(client.upload(losses), "alpha", [1], alpha=1)
         assert curve.normalization[0] == pytest.approx(-0.749600071899923, abs=1e-12)
         assert httpx.get(url).is_success
         stored = volume / "store" / "v1" / "datasets" / f"{curve.dataset}.f64"
@@ -122,9 +123,7 @@ def test_the_image_gives_a_curve_and_writes_only_to_its_volume(buildah, tmp_path
 
 @pytest.mark.parametrize(("file", "count"), [("compose.yaml", 1), ("compose.replicas.yaml", 2)])
 def test_compose_files_are_valid_and_closed(file, count):
-    arguments = "--file", DOCKER / file, "config", "--format=json"
-    config = run("docker-compose", *arguments, NORMTRACE_API_KEYS="key", S3_SECRET="secret")
-    services = json.loads(config)["services"].values()
+    services = compose_services(file).values()
     ours = [service for service in services if "build" in service]
     assert len(ours) == count
     for service in ours:

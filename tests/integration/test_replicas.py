@@ -1,9 +1,13 @@
 import os
+import select
 import signal
+import socket
 import subprocess
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 import httpx
 import numpy as np
@@ -20,6 +24,12 @@ from tests.service.known import assert_kl_curve, draw
 pytestmark = pytest.mark.integration
 
 SYNC_SECONDS = 0.5
+
+
+def keys(bucket):
+    """Apart from the notices of deletes, which hold no id."""
+    listed = obstore.list(bucket).collect()
+    return [each["path"] for each in listed if "v2/deleted/" not in each["path"]]
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +52,76 @@ def bucket(seaweed, prefix):
 @pytest.fixture
 def replica(seaweed, prefix, start_server):
     settings = seaweed.settings(prefix) | {"store_sync_seconds": SYNC_SECONDS}
-    return lambda **more: start_server(**settings, **more)
+
+    def start(**more):
+        server = start_server(**settings | more)
+        server.http.headers["Authorization"] = "Bearer key"
+        return server
+
+    return start
+
+
+def test_the_first_upload_to_a_fresh_store_is_accepted(replica):
+    """This comes first, and is in several parts, for which SeaweedFS does not make a bucket."""
+    server, losses = replica(), draw(3_000_000)
+    assert server.http.get("/v1/datasets").json()["datasets"] == []
+    assert_kl_curve(server, losses, dataset=server.upload(losses))
+
+
+def test_names_pools_teams_and_expiry(replica, bucket):
+    first, second = (replica(NORMTRACE_TEAM_KEYS="fraud=own", store_sync_seconds=0.1) for _ in "12")
+    names = ["a", "a/", "a/1", "a/é", "a0", "b"]
+    parts = [draw(20_000, seed) for seed in range(len(names))]
+    with Client(first.url, "own") as writer, Client(second.url, "own") as reader:
+        for name, part in zip(names, parts, strict=True):
+            writer.upload(part, name=name)
+        writer.upload(parts[0], parts[1], name="brief", ttl=1)
+        assert second.http.get("/v1/datasets").json()["datasets"] == []
+        second.http.headers["Authorization"] = "Bearer own"
+        assert_kl_curve(second, np.concatenate(parts[1:4]), prefix="a/")
+        assert_kl_curve(second, np.concatenate(parts[:2]), datasets=names[:2])
+        wait_until(lambda: "dataset expired" in first.log.read_text() + second.log.read_text())
+
+        for options in ({"prefix": ""}, {}):
+            listed = []
+            while options.get("after", "") is not None:
+                page = second.http.get("/v1/datasets", params=options | {"limit": 1}).json()
+                listed += [each["name"] for each in page["datasets"]]
+                options["after"] = page["next"]
+            assert (listed if "prefix" in options else sorted(listed)) == names
+        assert (reader.download("a/é").losses == parts[3]).all()
+        for name in names:
+            reader.delete(name)
+    assert keys(bucket) == []
+
+
+def test_a_wrong_key_is_named_in_the_log(replica):
+    server = replica(AWS_SECRET_ACCESS_KEY="wrong")
+    refusal(server.http.get("/v1/datasets"), 503, "store_unavailable")
+    assert '"store_code":"SignatureDoesNotMatch"' in server.log.read_text()
+
+
+def test_a_proxy_is_used_and_a_stalled_connection_is_tried_again(replica, seaweed):
+    stall = threading.Event()
+
+    class Proxy(BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", httpx.URL(seaweed.endpoint).port)) as store:
+                other = {self.request: store, store: self.request}
+                while data := (source := select.select(other, [], [])[0][0]).recv(65536):
+                    if stall.is_set() and b"v2%2Fnames" in data:
+                        stall.clear()
+                    else:
+                        other[source].sendall(data)
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{proxy.server_address[1]}"
+        with replica(AWS_PROXY_URL=url, store_timeout_seconds=1) as server:
+            stall.set()
+            assert server.http.get("/v1/datasets?prefix=a").json()["datasets"] == []
+            assert not stall.is_set()
+        proxy.shutdown()
 
 
 def test_an_upload_and_a_delete_reach_the_other_replica(replica, bucket):
@@ -57,7 +136,7 @@ def test_an_upload_and_a_delete_reach_the_other_replica(replica, bucket):
     assert first.http.delete(f"/v1/datasets/{dataset}").status_code == 204
     time.sleep(SYNC_SECONDS)
     refusal(second.ask("curve", dataset=dataset, divergence="kl"), 404, "dataset_not_found")
-    assert obstore.list(bucket).collect() == []
+    assert keys(bucket) == []
 
 
 def test_a_new_replica_needs_only_the_sketch_for_a_smooth_curve(replica, bucket):
@@ -99,7 +178,7 @@ def test_killing_a_replica_during_uploads_loses_nothing_acknowledged(replica):
         doomed.kill()
         uploading.result()
 
-    with Client(survivor.url) as client:
+    with Client(survivor.url, "key") as client:
         listed = set(client.datasets())
         assert listed >= set(acknowledged)
         for dataset in listed:  # This needs the samples, whose hash is checked.
@@ -125,7 +204,7 @@ def test_requests_get_503_while_the_store_is_down_and_then_recover(replica, seaw
     finally:
         seaweed.start()
     for each in server, started_meanwhile:
-        with Client(each.url) as client:
+        with Client(each.url, "key") as client:
             assert len(client.posterior(dataset, "kl", 1)) == len(losses)
     server.upload(draw(10))
 
@@ -147,7 +226,7 @@ def test_a_store_that_hangs_does_not_hold_every_worker(replica, seaweed):
 
 
 def test_the_proxy_carries_on_when_a_replica_dies(replica, tmp_path):
-    replicas, port, losses = [replica(api_keys="key") for _ in range(2)], free_port(), draw(50_000)
+    replicas, port, losses = [replica() for _ in range(2)], free_port(), draw(50_000)
     env = os.environ | {"BIND": "127.0.0.1", "PORT": str(port)}
     env |= {"REPLICAS": " ".join(each.url.removeprefix("http://") for each in replicas)}
     env |= {"XDG_CONFIG_HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path)}
@@ -161,7 +240,8 @@ def test_the_proxy_carries_on_when_a_replica_dies(replica, tmp_path):
             before = client.curve(losses, "kl")
             (used,) = (each for each in replicas if "trace_curve" in each.log.read_text())
             used.kill()
-            after = client.curve(before.dataset, "kl")
+            after = client.curve(losses, "kl")
+            assert list(client.datasets()) == []
         assert not after.cached
         np.testing.assert_allclose(after.normalization, before.normalization, rtol=1e-12)
     finally:

@@ -86,7 +86,8 @@ def test_a_small_request_cannot_take_the_memory(server, route, start, item, end,
     before = peak()
     reply = server.http.post(f"/v1/{route}", content=gzip.compress(text.encode(), 1), headers=GZIP)
     assert reply.status_code == status, reply.text
-    assert peak() - before < 5.5 * SIZE  # The body, and 8 bytes for each 2 of its densest numbers.
+    # The body, 8 bytes for each 2 of the densest numbers, and what malloc keeps for later.
+    assert peak() - before < 5 * SIZE + (32 << 20)
 
 
 @pytest.mark.parametrize("route", ["posterior/batch", "curve"])

@@ -136,3 +136,12 @@ def test_an_error_names_its_row(server, row, status, code):
     reply = server.ask("posterior/batch", divergence="kl", rows=[*good, row, *good])
     assert refusal(reply, status, code).startswith("row 3: ")
     assert reply.json()["row"] == 3
+
+
+def test_the_top_of_a_long_row_with_ties(server):
+    losses = np.ones(600_000)
+    losses[[599_999, 300_000]] = 0
+    rows = [{"losses": row, "lam": 1} for row in ([1, 0], losses.tolist())]
+    short, long = server.answer("posterior/batch", divergence="kl", rows=rows, top_k=4)["rows"]
+    assert (short["indices"], long["indices"]) == ([1, 0], [300_000, 599_999, 0, 1])
+    assert long["probabilities"][0] == pytest.approx(1 / (2 + 599_998 / np.e), rel=1e-12)

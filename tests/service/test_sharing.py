@@ -186,6 +186,8 @@ def test_a_table_is_one_upload(server, client, prefix):
             (prefix + "a", dataset_id([1, 5], [1, 3])),
             (prefix + "b", dataset_id([2, 6], [1, 3])),
         ]
+    narrower = server.send(b"a\n1\n", "csv", all_columns=True, name=prefix)
+    assert f"{prefix}b" in refusal(narrower, 422, "name_in_use")
     assert {"option": "column", "value": "b"} in server.send(table, "csv").json()["choices"]
     refused = server.send(b"a,b\n1,-inf\n", "csv", all_columns=True, name=prefix + "bad")
     refusal(refused, 422, "invalid_losses")

@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 from normtrace_service import metrics
 from normtrace_service.api.headers import headers_of
 from normtrace_service.errors import MalformedBodyError, OverloadedError, SlowBodyError
-from normtrace_service.settings import BodyLimit, Settings
+from normtrace_service.settings import MIB, BodyLimit, Settings
 from normtrace_service.wire.encoding import Stream
 from normtrace_service.wire.parsing import too_large
 
@@ -93,25 +93,25 @@ class StreamedReply(Response):
         with Reservation(budget) as reservation:
             reservation.take(self._stream.nbytes)
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+            if self._stream.nbytes <= MIB // 4:
+                await send({"type": "http.response.body", "body": b"".join(self._stream.pieces)})
+                return
             gone = asyncio.ensure_future(until_disconnected(receive))
+            upcoming = self._next()
             try:
                 async with asyncio.timeout(settings.max_request_seconds):
-                    while not gone.done() and (piece := await self._next()):
+                    while (piece := await upcoming) and not gone.done():
+                        upcoming = self._next()  # It is encoded while this one is sent.
                         async with asyncio.timeout(settings.max_stall_seconds):
-                            await send(
-                                {"type": "http.response.body", "body": piece, "more_body": True}
-                            )
+                            await send(_MORE | {"body": piece})
                     await send({"type": "http.response.body"})
             except TimeoutError:
                 raise SlowBodyError("the caller did not take the reply in time") from None
             finally:
                 gone.cancel()
 
-    async def _next(self) -> bytes:
-        pieces = self._stream.pieces
-        if self._stream.nbytes <= SMALL_BYTES:
-            return next(pieces, b"")
-        return await asyncio.to_thread(next, pieces, b"")
+    def _next(self) -> asyncio.Future[bytes]:
+        return asyncio.get_running_loop().run_in_executor(None, next, self._stream.pieces, b"")
 
 
 async def until_disconnected(receive: Receive) -> None:

@@ -60,11 +60,15 @@ async def ask(request: Request, question: Question[Any]) -> Response:
 
         def parsed() -> Any:
             nonlocal checked
-            if checked is None:  # The answer may take several attempts.
-                with timing.phase("parse"):
-                    checked = parse(body.decoded(), service.settings)
+            if checked is not None:
+                return checked
+            with timing.phase("parse"):
+                fresh = parse(body.decoded(), service.settings)
+            # For the next attempt. A packed body waits packed, which is how the budget counts it.
+            if not body.packed:
+                checked = fresh
                 body.discard()
-            return checked
+            return fresh
 
         def answer() -> bytes | Stream:
             try:

@@ -38,6 +38,8 @@ def upload(
         checked = deque(each.losses(sense=options.sense) for each in columns)
     if options.name and len(set(names)) < len(names):
         raise InvalidRequestError("two columns have the same name; choose one by its position")
+    if options.name and several:
+        uploads.require_only(f"{options.name.removesuffix('/')}/", set(names))
 
     replies, any_new = [], False
     for column, name in zip(columns, names, strict=True):

@@ -40,13 +40,18 @@ class Service:
             _in_background(self.uploads[team].sweep, every=_SYNCS_A_SWEEP * sync)
 
     def _warm_up(self) -> None:
-        nt.warm_up()
-        kernels.warm_up()
+        warm_up()
         # A large batch makes so many objects that collections would take most of its time.
         gc.freeze()
         gc.set_threshold(200_000)
         self.ready = True
         logs.write("info", "ready")
+
+
+def warm_up() -> None:
+    """Compile every kernel."""
+    nt.warm_up()
+    kernels.warm_up()
 
 
 def _in_background(task: Callable[[], None], every: float | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Container
 from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import islice
@@ -10,7 +11,12 @@ import normtrace as nt
 from normtrace_service import logs
 from normtrace_service.bodies import Body, finite
 from normtrace_service.core.datasets import Datasets
-from normtrace_service.errors import DatasetIsPairError, InvalidRequestError, LimitExceededError
+from normtrace_service.errors import (
+    DatasetIsPairError,
+    InvalidRequestError,
+    LimitExceededError,
+    NameInUseError,
+)
 from normtrace_service.schemas.common import is_id
 from normtrace_service.schemas.datasets import PageOptions
 from normtrace_service.store.layout import Upload
@@ -56,6 +62,14 @@ class Uploads:
         self._remove(replaced, "replaced")
         is_new = all(each.id != losses.id or each.expires < began for each in earlier)
         return description | {"stored": True, "expires": _moment(upload.expires)}, is_new
+
+    def require_only(self, prefix: str, names: Container[str | None]) -> None:
+        """Or a column that a table no longer has would pass for one of its own."""
+        if other := next((u for u in self._catalog.by_name(prefix) if u.name not in names), None):
+            raise NameInUseError(
+                f"the upload {other.name!r} is under this name, and is not a column of this "
+                "table; delete it, or choose another `name`"
+            )
 
     def describe(self, id_or_name: str) -> Body:
         named = None if is_id(id_or_name) else self._catalog.find(id_or_name)
@@ -107,7 +121,7 @@ class Uploads:
         for upload in self._catalog.expired():
             # With what it replaced, if that was interrupted: the name must not fall back to it.
             versions = self._catalog.versions(upload.name) if upload.name else []
-            self._remove([*(each for each in versions if each.stamp < upload.stamp)], "replaced")
+            self._remove([each for each in versions if each.stamp < upload.stamp], "replaced")
             self._remove([upload], "expired")
         self._datasets.notices.remove_old()
 
@@ -125,7 +139,7 @@ class Uploads:
     def _remove_traces(self, dataset_id: str) -> None:
         self._datasets.forget(dataset_id)
         self._store.forget_damage(dataset_id)
-        self._catalog.remove_pair_sketches(dataset_id)
+        self._catalog.remove_old_sketches(dataset_id)
 
     def _log(self, dataset_id: str, cause: str) -> None:
         logs.write("info", f"dataset {cause}", team=self._datasets.team, dataset=dataset_id)

@@ -3,6 +3,8 @@
 import asyncio
 import contextvars
 import math
+import os
+import sys
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
@@ -21,12 +23,20 @@ Team = str | None
 
 _EXPRESS_WORKERS = 2
 _SLICE_SECONDS = 0.025
+_NICENESS = 10  # So that the event loop and the express lane need not wait for a core.
+
+
+def _lower_priority(niceness: int) -> None:
+    if sys.platform == "linux":  # Elsewhere it would apply to the whole process.
+        with suppress(OSError):
+            os.nice(niceness)
 
 
 class _Lane:
     """Places for work, with a queue for each team. Only the event loop touches it."""
 
-    def __init__(self, places: int, max_queue: int) -> None:
+    def __init__(self, places: int, max_queue: int, niceness: int) -> None:
+        self.threads = ThreadPoolExecutor(places, "worker", _lower_priority, (niceness,))
         self._places = places
         self._max_queue = max_queue
         self._running: Counter[Team] = Counter()
@@ -80,9 +90,8 @@ class Workers:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._threads = ThreadPoolExecutor(settings.workers + _EXPRESS_WORKERS, "worker")
-        self._main = _Lane(settings.workers, settings.max_queue)
-        self._express = _Lane(_EXPRESS_WORKERS, settings.max_queue)
+        self._main = _Lane(settings.workers, settings.max_queue, _NICENESS)
+        self._express = _Lane(_EXPRESS_WORKERS, settings.max_queue, 0)
         metrics.BUSY_WORKERS.set_function(lambda: self._main.busy)
         metrics.QUEUE_DEPTH.set_function(lambda: self._main.waiting)
 
@@ -136,7 +145,7 @@ class Workers:
                 errors.append(error)
             loop.call_soon_threadsafe(finish)
 
-        self._threads.submit(contextvars.copy_context().run, work)
+        lane.threads.submit(contextvars.copy_context().run, work)
         await finished
         if errors:
             raise errors.pop()

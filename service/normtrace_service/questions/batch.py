@@ -85,6 +85,10 @@ def get_posterior_batch(batch: Batch, context: Context) -> Body:
     listed = request.count(sizes).sum()
     context.settings.enforce("max_json_probabilities", listed)
 
+    def alone(index: int, samples: Samples, choice: str, value: float) -> tuple[Ints, Body, Body]:
+        solution = solve(samples, request, choice, value)
+        return np.array([index]), _scalars(solution), distribution(solution, samples, request)
+
     solved = []
     for index, row in rows.stored.items():
         checkpoints.pause()
@@ -93,16 +97,22 @@ def get_posterior_batch(batch: Batch, context: Context) -> Body:
             sizes[index] = len(samples.losses)
             listed += request.count(sizes[index])
             context.settings.enforce("max_json_probabilities", listed)
-            solution = solve(samples, request, *row.choice)
-            lists = distribution(solution, samples, request)
-            solved.append((np.array([index]), _scalars(solution), lists))
+            solved.append(alone(index, samples, *row.choice))
             context.reweigh()
 
     def inline() -> Iterator[tuple[Ints, Body, Body]]:
         for group in rows.groups:
             for members in _rectangles(group.lengths):
                 checkpoints.pause()
-                yield group.rows[members], *_solve(group, members, batch)
+                if group.lengths[at := members[0]] <= _RECTANGLE_SAMPLES:
+                    yield group.rows[members], *_solve(group, members, batch)
+                    continue
+                arrays = _arrays(rows, group, members)  # Of one long row, which is better sketched.
+                with blaming(index := int(group.rows[at])):
+                    losses = nt.Losses(
+                        arrays.pop("losses"), **arrays, copy=False, sense=request.sense
+                    )
+                    yield alone(index, Samples(losses), group.choice, group.values[at])
 
     lengths = np.minimum(sizes, request.top_k or sizes)
     records = Records({}, {}, np.concatenate([[0], np.cumsum(lengths)]))
@@ -131,8 +141,8 @@ def _solve(group: Group, members: Ints, batch: Batch) -> tuple[Body, Body]:
     lengths, top_k = group.lengths[members], batch.request.top_k
     used = np.arange(lengths.max()) < lengths[:, None]
     arrays = {
-        name: _padded(batch.rows.numbers[_cells(starts[members], lengths)], used, _PADDING[name])
-        for name, starts in group.starts.items()
+        name: _padded(flat, used, _PADDING[name])
+        for name, flat in _arrays(batch.rows, group, members).items()
     }
     losses = arrays.pop("losses")
     if not (arrays or used.all()):
@@ -153,6 +163,12 @@ def _solve(group: Group, members: Ints, batch: Batch) -> tuple[Body, Body]:
         used = used[:, :top_k]
     flat = {name: each.ravel() if used.all() else each[used] for name, each in lists.items()}
     return _scalars(solution), flat
+
+
+def _arrays(rows: Rows, group: Group, members: Ints) -> Body:
+    """The losses of these rows, end to end, and likewise any weights."""
+    lengths = group.lengths[members]
+    return {name: rows.numbers[_cells(at[members], lengths)] for name, at in group.starts.items()}
 
 
 def _padded(flat: Floats, used: NDArray[np.bool_], padding: float) -> Floats:

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from operator import itemgetter
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from normtrace.errors import NormtraceError
 from normtrace_service.core.context import masked
 from normtrace_service.schemas.common import Sense
 from normtrace_service.schemas.requests import WEIGHTINGS, Data, Factor
-from normtrace_service.wire.document import Document
+from normtrace_service.wire.document import Document, is_placeholder
 from normtrace_service.wire.parsing import resolve
 from normtrace_service.wire.validation import validate
 
@@ -101,28 +103,33 @@ def blaming(rows: int | Ints) -> Iterator[None]:
         raise
 
 
-def _by_shape(outlines: list[Any]) -> Iterator[list[int]]:
+def _by_shape(outlines: list[Any]) -> list[list[int]]:
     """The indices of the rows that have the same fields, and null in the same ones."""
-    shapes = defaultdict(list)
+    if (
+        _all_are(dict, outlines)
+        and len(set(map(tuple, outlines))) == 1
+        and NoneType not in set(map(type, chain.from_iterable(map(dict.values, outlines))))
+    ):
+        return [list(range(len(outlines)))]
+    shapes: dict[object, list[int]] = defaultdict(list)
     for index, row in enumerate(outlines):
-        if type(row) is not dict:
-            shapes[("no object", index)].append(index)
-            break
-        nulls = None in row.values() and tuple(value is None for value in row.values())
-        shapes[(*row, nulls)].append(index)  # type: ignore[index]
-    return iter(shapes.values())
+        shape = type(row) is dict and (*row, *(value is None for value in row.values()))
+        shapes[shape].append(index)
+    return list(shapes.values())
 
 
 def _array_numbers(column: list[Any]) -> Ints:
     """The k of each `[k]`, and -1 for anything else."""
-    return np.array(
-        [
-            each[0] if type(each) is list and len(each) == 1 and type(each[0]) is int else -1
-            for each in column
-        ]
-    )
+    singles = _all_are(list, column) and set(map(len, column)) == {1}
+    if singles and _all_are(int, numbers := list(chain.from_iterable(column))):
+        return np.array(numbers)
+    return np.array([each[0] if is_placeholder(each) else -1 for each in column])
 
 
 def _floats(column: list[Any]) -> Floats:
     """NaN for anything that is no number."""
     return np.array([each if type(each) in (int, float) else np.nan for each in column], np.float64)
+
+
+def _all_are(kind: type, items: list[Any]) -> bool:
+    return set(map(type, items)) == {kind}

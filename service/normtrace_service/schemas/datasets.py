@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from normtrace.readers import ReadOptions
 from normtrace_service.schemas.common import Count, DatasetId, Double, Name, Prefix, Sense
@@ -23,7 +24,8 @@ def _reading_options() -> dict[str, Any]:
     options = {}
     for option in fields(ReadOptions):
         choices = option.metadata["choices"]
-        kind = Literal[choices] | None if choices else option.type
+        # Without null in the schema, a generated client keeps a plain enum.
+        kind = Literal[choices] | SkipJsonSchema[None] if choices else option.type
         options[option.name] = kind, Field(option.default, description=option.metadata["help"])
     return options
 

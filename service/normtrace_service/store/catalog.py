@@ -78,8 +78,11 @@ class Catalog:
 
     def by_name(self, prefix: str, after: str | None = None) -> Iterator[Upload]:
         """The uploads whose names start with `prefix`, from the one past the name `after`."""
-        # The keys of a name continue with a slash, and `/:` sorts after all of them.
-        start = max(layout.spelled(prefix), f"{layout.spelled(after)}/:" if after else "")
+        # Just short of the prefix: SeaweedFS skips a folder that has the very name to start after.
+        first = layout.spelled(prefix)
+        start = first and f"{first[:-1]}{chr(ord(first[-1]) - 1)}~"
+        if after:  # The keys of a name continue with a slash and digits, which sort before `/:`.
+            start = max(start, f"{layout.spelled(after)}/:")
         uploads = self._uploads(layout.NAMES, start)
         matching = takewhile(lambda upload: (upload.name or "").startswith(prefix), uploads)
         versions = groupby(matching, attrgetter("name"))
@@ -126,7 +129,9 @@ class Catalog:
         if counted:
             self.quota.release(upload.nbytes)
 
-    def remove_pair_sketches(self, dataset_id: str) -> None:
+    def remove_old_sketches(self, dataset_id: str) -> None:
+        """Those that the first release kept for pairs, or left behind in a race."""
+        self._objects.delete(layout.PLAIN_SKETCHES + dataset_id)
         for entry in list(self._objects.scan(layout.PAIR_SKETCHES)):
             pair = entry.key.removeprefix(layout.PAIR_SKETCHES)
             if dataset_id in (pair, *layout.digests(pair)):

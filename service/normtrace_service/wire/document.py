@@ -63,7 +63,7 @@ class Document:
             return {key: self.resolve(each, as_arrays=as_arrays) for key, each in value.items()}
         if not isinstance(value, list):
             return value
-        if len(value) != 1 or type(value[0]) is not int:
+        if not is_placeholder(value):
             return [self.resolve(each, as_arrays=as_arrays) for each in value]
         (array,) = value
         if as_arrays:
@@ -128,6 +128,10 @@ class Document:
         return in_outline + int(removed[passed])
 
 
+def is_placeholder(value: Any) -> bool:
+    return type(value) is list and len(value) == 1 and type(value[0]) is int
+
+
 def _strictly(text: bytes | bytearray | memoryview) -> Any:
     parsed, text = orjson.loads(text), bytes(text)
     try:
@@ -142,7 +146,8 @@ def _strictly(text: bytes | bytearray | memoryview) -> Any:
 def _members(value: Any) -> int:
     """Of an object, the objects in it, and those in its lists; never more than there are."""
     if type(value) is list and value and type(value[0]) is dict:
-        sizes = [len(each) for each in value if type(each) is dict]
+        alike = set(map(type, value)) == {dict}
+        sizes = list(map(len, value if alike else (each for each in value if type(each) is dict)))
         largest, total = max(sizes), sum(sizes)
     elif type(value) is dict:
         largest, total = len(value), len(value) + sum(map(_members, value.values()))

@@ -4,13 +4,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normtrace._arrays import Ints
-from normtrace._kernels.jit import kernel
+from normtrace._kernels.jit import formula, kernel
 
 Text = NDArray[np.uint8]
 
 _SPACE, _QUOTE, _COMMA, _ZERO, _ESCAPE, _OPEN, _CLOSE, _BRACE = b' ",0\\[]{'
-_BLOCK = 64
+_BLOCK = 128
 ROOM_FOR_A_STEP = 16
+
+
+@formula
+def _ends_numbers(byte: int) -> bool:
+    return (byte == _CLOSE) | (byte == _OPEN) | (byte == _BRACE) | (byte == _QUOTE)
 
 
 @kernel
@@ -44,21 +49,18 @@ def lift_arrays(text: Text, outline: Text, spans: Ints, most_values: int) -> tup
         while first < len(text) and text[first] <= _SPACE:
             first += 1
         stop, commas = first, 0
-        while stop + _BLOCK <= len(text):  # Without branches, so that it vectorises.
-            block, ends, inside = text[stop : stop + _BLOCK], False, 0
-            for index in range(_BLOCK):
-                item = block[index]
-                ends |= (item == _CLOSE) | (item == _OPEN) | (item == _BRACE) | (item == _QUOTE)
-                inside = np.uint8(inside + (item == _COMMA))  # type: ignore[assignment]
+        while stop < len(text):  # A block at a time, without branches, so that it vectorises.
+            block = text[stop : stop + _BLOCK]
+            ends = inside = np.uint8(0)
+            for index in range(len(block)):
+                ends = np.uint8(ends + np.uint8(_ends_numbers(block[index])))
+                inside = np.uint8(inside + np.uint8(block[index] == _COMMA))
             if ends:
                 break
-            stop += _BLOCK
-            commas += inside
-        while stop < len(text):
-            item = text[stop]
-            if (item == _CLOSE) | (item == _OPEN) | (item == _BRACE) | (item == _QUOTE):
-                break
-            commas += item == _COMMA
+            stop += len(block)
+            commas += int(inside)
+        while stop < len(text) and not _ends_numbers(text[stop]):
+            commas += text[stop] == _COMMA
             stop += 1
         if stop in (first, len(text)) or text[stop] != _CLOSE:
             continue

@@ -40,13 +40,15 @@ def parse_framed(model: type[Model], content: bytearray, settings: Settings) -> 
         )
     # The cache may keep the samples, and must not keep other arrays alive through them.
     copy_samples = not lengths.keys() <= SAMPLE_FIELDS
-    for name, length in lengths.items():
-        if name in fields:
-            raise repeated(name)
-        if name in model.model_fields and name not in model.array_fields():
-            raise MalformedBodyError(f"{quoted(name)} belongs in the JSON, not in `arrays`")
+    for path, length in lengths.items():
+        field, dotted, member = path.partition(".")  # `table.a` is a member of the object `table`.
+        if field in model.model_fields and field not in model.array_fields():
+            raise MalformedBodyError(f"{quoted(field)} belongs in the JSON, not in `arrays`")
+        holder, name = (fields.setdefault(field, {}), member) if dotted else (fields, field)
+        if not isinstance(holder, dict) or name in holder:
+            raise repeated(path)
         array = np.frombuffer(content, "<f8", length, start)
-        fields[name] = array.copy() if copy_samples and name in SAMPLE_FIELDS else array
+        holder[name] = array.copy() if copy_samples and path in SAMPLE_FIELDS else array
         start += array.nbytes
     return validate(model, fields)
 
