@@ -9,15 +9,15 @@ import numpy as np
 from normtrace._arrays import Floats, Ints
 from normtrace._prior.descent import Minima, descend
 from normtrace._prior.mixture import Mixture, half_square, log_sum
-from normtrace._prior.moves import PhaseTransition
+from normtrace._prior.moves import PhaseTransition, Stuck
 from normtrace._prior.objective import Objective
 from normtrace._prior.population import ISLANDS, Population
-from normtrace._prior.wells import Well, missed_wells
+from normtrace._prior.wells import Well, survey_wells
 from normtrace.errors import NoSolutionError, NotExploredError
 
 _WANTED_ERROR, _LARGEST_ERROR = 0.17, 0.35  # of log Z
 _LEFT = 0.01  # of P, in the last level set
-_MOST_ATTEMPTS = 5
+_MOST_ATTEMPTS, _MORE_STARTS = 5, 12
 _UNMISTAKABLE = 100.0  # in a log density, for each dimension
 _ACCELERATION = 1.5  # of the steps in coldness
 _MOST_PARTICLES = 1 << 15
@@ -69,23 +69,29 @@ class Annealing:
 
     def _attempt(self, size: int) -> tuple[Population, Minima]:
         """Starts again until the particles have passed every transition and found every well."""
+        missed: list[Well] = []
         for _ in range(_MOST_ATTEMPTS):
-            population = Population(self.objective, size, self.rng)
+            population, is_stuck = Population(self.objective, size, self.rng), False
             try:
                 (self._lower if self.levelled else self._cool)(population)
             except PhaseTransition:
                 self.levelled = True
                 continue
+            except Stuck:  # perhaps in a well that no proposal covers
+                is_stuck = True
             minima = self._descend(population)
-            if not (missed := missed_wells(self.objective, population, minima, self.lam, self.rng)):
+            wells, missed = survey_wells(self.objective, population, minima, self.lam, self.rng)
+            if not (is_stuck or missed):
                 return population, minima
-            new = [own for own in missed if not any(w.holds(own.z, self.lam) for w in self.wells)]
+            new = [own for own in wells if not any(w.holds(own.z, self.lam) for w in self.wells)]
             self.wells += new
+            if not new and (is_stuck or self.levelled):
+                break
             self.levelled |= not new
+        near = self.objective.sign * (missed[0].loss if missed else population.last.losses.min())
         raise NotExploredError(
-            f"the well around a model with the loss {self.objective.sign * missed[0].loss:.6g} "
-            "holds more of the posterior than the particles find there: use more particles, a "
-            "larger lam, or a prior that is nearer to it"
+            f"the models do not mix: they cannot pass freely into and out of the region where the "
+            f"loss is near {near:.6g}. Use a larger lam, more particles or a narrower prior"
         )
 
     def _cool(self, population: Population) -> None:
@@ -122,10 +128,14 @@ class Annealing:
         first, last = population.generations[0], population.last
         dimension = self.objective.transform.dimension
         best, count = last.losses.argsort()[:2], min(max(400 // dimension, 4), 40)
-        starts = np.concatenate([last.z[best], first.z[:count]])
-        losses = np.concatenate([last.losses[best], first.losses[:count]])
         root = Mixture.fit(last.z, np.ones((1, len(last.z)))).roots[0]
-        minima = descend(self.objective, starts, losses, root, self.lam)
+        for draws in (count, _MORE_STARTS * count):
+            starts = np.concatenate([last.z[best], first.z[:draws]])
+            losses = np.concatenate([last.losses[best], first.losses[:draws]])
+            minima = descend(self.objective, starts, losses, root, self.lam)
+            # Where there are two minima, there may be more, with smaller basins.
+            if minima.losses[-1] <= minima.losses[0] + 0.1 * self.lam:
+                break
         with np.errstate(over="ignore", invalid="ignore"):
             radii = half_square(minima.z)
             far = (-minima.losses / self.lam - radii)[radii > half_square(last.z).max()]

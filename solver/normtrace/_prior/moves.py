@@ -13,20 +13,25 @@ from normtrace._arrays import Floats
 from normtrace._prior.mixture import Mixture, half_square, log_sum, refit
 from normtrace._prior.objective import Objective
 from normtrace._prior.stages import Stage
-from normtrace.errors import NotExploredError
 
 _ACCEPTANCE = 0.3
 # Each component also proposes at other scales, for a sharp centre or heavy tails. Times 1/√d.
 _LOG_SCALES, _SCALE_SHARES = np.array([1.0, 0.0, -1.3, -3.0]), np.array([0.08, 0.76, 0.12, 0.04])
 _LOSS_MEMORY, _MODEL_MEMORY = 0.15, 0.3  # the correlations with the start that count as mixed
 _SLOW = 8  # moves, past which another mixture is looked for
-_PATIENCE = 10  # the models get this many times the moves that the loss needed
-_MOST_MOVES = 3000
+# Modes that mirror each other need not mix, so the models get only so many times the moves that
+# their losses needed.
+_PATIENCE = 10
+_MOST_MOVES = 1000
 _DRIFT = 8.0  # standard errors by which the mean loss may fall while the particles move
 
 
 class PhaseTransition(Exception):
     """The particles of a Gibbs posterior fell to losses that the stage before had not reached."""
+
+
+class Stuck(Exception):
+    """The particles' losses do not forget where they started."""
 
 
 class Mover:
@@ -46,29 +51,32 @@ class Mover:
     def mix(self, z: Floats, losses: Floats, stage: Stage, mixture: Mixture) -> None:
         """In place."""
         chain = _Chain(z, losses, stage, mixture, self._objective, self._rng)
-        memory, moves, enough = _Memory(z, losses), 0, _MOST_MOVES
-        while moves < enough:
-            for _ in range(1 + moves // 4):
-                kind = moves % 2
-                accepted = chain.move(self._steps[kind], sparse=bool(kind))
-                self._steps[kind] = min(1.0, self._steps[kind] * math.exp(accepted - _ACCEPTANCE))
-                moves += 1
+        memory, moves, needed = _Memory(z, losses), 0, 0
+        while not needed or moves < _PATIENCE * max(needed, _SLOW):
+            moves += self._move(chain, 1 + moves // 4, moves)
             if stage.level == -np.inf and memory.fall(losses) > _DRIFT:
                 raise PhaseTransition
             if memory.of_losses(losses) <= _LOSS_MEMORY:
-                # Modes that mirror each other need not mix, since their losses are the same.
-                enough = min(enough, _PATIENCE * max(moves, _SLOW))
+                needed = needed or moves
                 if memory.of_models(z)[0][-1] <= _MODEL_MEMORY + memory.noise:
                     break
-        if enough == _MOST_MOVES <= moves:
-            raise NotExploredError(
-                f"the models do not mix at losses near {self._objective.sign * losses.mean():.6g}: "
-                f"they are still correlated after {moves:,} moves. Use a larger lam"
-            )
+            elif moves > _MOST_MOVES and not needed:
+                raise Stuck
+        # Where the proposals fit badly, a little memory outlasts the rest, and biases log Z.
+        if needed > _SLOW + z.shape[1] / 4:
+            self._move(chain, 2 * needed - moves, moves)
         self._slow_axes = None
         if moves > _SLOW:
             correlations, axes = memory.of_models(z)
             self._slow_axes = axes * np.maximum(correlations / correlations[-1], 0.0) ** 2
+
+    def _move(self, chain: "_Chain", count: int, done: int) -> int:
+        """Dense and sparse steps take turns, and each kind adapts its own length."""
+        for move in range(done, done + count):
+            kind = move % 2
+            accepted = chain.move(self._steps[kind], sparse=bool(kind))
+            self._steps[kind] = min(1.0, self._steps[kind] * math.exp(accepted - _ACCEPTANCE))
+        return count
 
 
 class _Chain:
@@ -143,7 +151,7 @@ class _Memory:
         self.noise = math.sqrt(2 * z.shape[1] / len(z))  # the largest correlation that chance gives
 
     def of_losses(self, losses: Floats) -> float:
-        return float(self._standardized @ _standardized(losses))
+        return float((self._standardized * _standardized(losses)).sum(1).max())
 
     def fall(self, losses: Floats) -> float:
         """Of the mean loss, in standard errors. In equilibrium there is none."""
@@ -160,14 +168,13 @@ class _Memory:
 
 
 def _standardized(losses: Floats) -> Floats:
-    """Centred and of length 1, or 0 if the losses are all the same.
+    """Two rows, each centred and of length 1 unless it is constant: the bulk, and the least losses.
 
-    The largest are capped: they are on their way out, so it does no harm if they are stuck.
+    The next stages rest on the least, which can be stuck while the bulk mixes. The largest are on
+    their way out, so they are capped.
     """
-    cap = len(losses) * 9 // 10
-    losses = np.minimum(losses, np.partition(losses, cap)[cap])
-    if not (width := np.ptp(losses)):
-        return np.zeros(len(losses))
-    scaled = (losses - losses.min()) / width
-    scaled -= scaled.mean()
-    return scaled / math.sqrt(scaled @ scaled)  # type: ignore[no-any-return]
+    ranks = [len(losses) * 9 // 10, len(losses) // 25]
+    rows = np.minimum(losses, np.partition(losses, ranks)[ranks, None]) - losses.min()
+    rows /= np.maximum(rows.max(1, keepdims=True), 1e-300)
+    rows -= rows.mean(1, keepdims=True)
+    return rows / np.maximum(np.sqrt(2 * half_square(rows)), 1e-300)[:, None]  # type: ignore[no-any-return]

@@ -41,14 +41,14 @@ class Well:
         return bool(self.curvatures @ ((z - self.z) @ self.axes) ** 2 <= lam)
 
 
-def missed_wells(
+def survey_wells(
     objective: Objective,
     population: Population,
     minima: Minima,
     lam: float,
     rng: np.random.Generator,
-) -> list[Well]:
-    """Those that hold clearly more of the Gibbs posterior at `lam` than the particles say."""
+) -> tuple[list[Well], list[Well]]:
+    """Those that hold some of the Gibbs posterior, and those where the particles missed some."""
     origin = float(population.last.losses.min())
     losses = np.concatenate([own.losses for own in population.generations])
     logs = population.log_weights + (origin - losses) / lam
@@ -60,7 +60,7 @@ def missed_wells(
         if row.sum() > 1e-4
     ]
     wells: list[Well] = []
-    missed = []
+    heavy, missed = [], []
     for z, loss in zip(minima.z, minima.losses, strict=True):
         if len(wells) == _MOST_WELLS or any(well.holds(z, lam) for well in wells):
             continue
@@ -75,9 +75,11 @@ def missed_wells(
         found = sum(row * _inside(gaussian, own) for own, row in material)
         islands = ISLANDS * np.reshape(found, (ISLANDS, -1)).sum(1)
         error = math.sqrt(islands.var(ddof=1) / ISLANDS + ratios.var() / _DRAWS)
+        if ratios.mean() > _NEGLIGIBLE / 3:
+            heavy.append(well)
         if ratios.mean() > islands.mean() + max(_NEGLIGIBLE, 4 * error):
             missed.append(well)
-    return missed
+    return heavy, missed
 
 
 def _inside(gaussian: Mixture, z: Floats) -> Flags:
