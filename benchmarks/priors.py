@@ -131,11 +131,11 @@ def against_dynesty(dimension: int, seeds: int) -> Iterator[Comparison]:
     yield Comparison(work, f"dynesty ({their})", ours, theirs, 50, 200)
 
 
-def against_blackjax(dimension: int) -> Iterator[Comparison]:
+def against_blackjax(dimension: int, seeds: int) -> Iterator[Comparison]:
     problem = breast_cancer(dimension)
     ours, own = _cost(problem, partial(_ours, problem), 30)
     tunings = [(1, 3), (2, 3), (4, 3)]  # moves a stage, and leapfrog steps a move
-    theirs, their = min(_cost(problem, _blackjax(problem, *tuning), 30) for tuning in tunings)
+    theirs, their = min(_cost(problem, _blackjax(problem, *tuning), seeds) for tuning in tunings)
     work = f"`explore`, {dimension} parameters, seconds × MSE ({own})"
     yield Comparison(work, f"blackjax, best of 3 tunings ({their})", ours, theirs, 1, 2)
 
@@ -185,6 +185,6 @@ def against_scipy() -> Iterator[Comparison]:
 def comparisons() -> Iterator[Comparison | Reading]:
     yield from against_scipy()
     for dimension, seeds in ((10, 10), (30, 4)):
-        yield from against_blackjax(dimension)
+        yield from against_blackjax(dimension, 30)
         yield from against_dynesty(dimension, seeds)
     yield from in_many_dimensions()

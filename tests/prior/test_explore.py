@@ -66,6 +66,9 @@ def test_the_errors_are_honest_for_every_generator():
             ]
     by_case = np.sqrt(np.mean(np.reshape(scores, (6, 16, 9)) ** 2, axis=1))
     assert by_case.max() < 1.8
+    assert (
+        by_case[:, [2, 5, 8]].min() > 0.5
+    )  # at λ = 5 there is no atom, which has next to no error
     assert 0.75 < np.median(by_case) < 1.25
     assert np.mean(np.abs(scores) < 2.13) > 0.92  # Student's 95% point for 16 islands
 
@@ -119,6 +122,9 @@ HARD = {
     "badly scaled": badly_scaled,
     "two modes": lambda: peaks([[1] * 8, [-0.8] * 8], [0.05, 0.05], [0.9, 0.1]),
     "a narrow mode": lambda: peaks([[1] * 10, [-1] * 10], [0.1, 0.06], [1, 1]),
+    "five unequal modes": lambda: peaks(
+        np.random.default_rng(0).normal(size=(5, 4)), [0.1, 0.08, 0.06, 0.05, 0.04], [1] * 5
+    ),
     "a spike in a slab": lambda: peaks([[0] * 5, [0.03] * 5], [0.1, 0.01], [1, 10]),
     "a phase transition": lambda: radial(lambda square: np.log(square + 1e-4), 6, 0.2),
     "stairs": lambda: radial(lambda square: np.floor(4 * np.sqrt(square)), 6, 0.05),

@@ -73,7 +73,7 @@ class Explored(OfQ):
         if (thin := ~(self._deep_shares(points) <= _DEEP_SHARE)).any():
             raise NotExploredError(
                 f"at λ = {points.lam[thin][0]:.6g}, the {self.generator.label} posterior rests on "
-                "the few best models that were found: explore with a smaller lam"
+                "the few best models that were found: use a larger λ, or explore with a smaller lam"
             )
         if self._has_atom:
             points.result.admissible &= points.lam >= self._critical_lam
@@ -159,7 +159,7 @@ class Explored(OfQ):
             atoms, doubt = self.atoms(points), findings.best_error
             # A small atom may not be there, and then N is off the pole.
             errors[0] += (atoms > 0) * np.maximum(of_mass - atoms / 3, 0.0) * points.sums.loss
-            gaps = -(result.normalization + points.samples.least + points.lam * generator.pole)
+            gaps = result.normalization + points.samples.least + points.lam * generator.pole
             doubts = np.maximum(doubt - gaps / 3, 0.0)
             errors = np.hypot(errors, [doubts, doubts, doubts / points.lam])
         return errors

@@ -99,7 +99,7 @@ class PlainLaw(OfQ, Rows):
         with np.errstate(all="ignore"):
             logs = self.generator.terms(points, self._losses[None, :2], 1.0, LOG_DENSITY)
             moved = np.exp(logs[:, 0] + self._logs[0]) * -np.expm1(logs[:, 1] - logs[:, 0])
-            gaps = -(points.result.normalization + rule.ends[0] + points.lam * self.generator.pole)
+            gaps = points.result.normalization + rule.ends[0] + points.lam * self.generator.pole
         blur = _NEGLIGIBLE * points.lam + 4 * np.spacing(abs(rule.ends[0]))
         on_pole = np.abs(gaps) <= blur
         if on_pole.any():
