@@ -4,15 +4,18 @@ from ._api.bounds import risk_bounds as risk_bounds
 from ._api.calibration import calibrate as calibrate
 from ._api.curve import Curve as Curve
 from ._api.curve import trace as trace
+from ._api.diagnostics import Diagnostics as Diagnostics
 from ._api.duality import dual_objective as dual_objective
 from ._api.explore import explore as explore
+from ._api.exported import ExportedCurve as ExportedCurve
+from ._api.exported import ExportedFields as ExportedFields
+from ._api.exported import load_curve as load_curve
 from ._api.pointwise import posterior as posterior
 from ._api.pointwise import solve as solve
 from ._api.reweight import MetTarget as MetTarget
 from ._api.reweight import Reweighting as Reweighting
 from ._api.reweight import reweight as reweight
 from ._api.solution import FIELDS as FIELDS
-from ._api.solution import Diagnostics as Diagnostics
 from ._api.solution import Solution as Solution
 from ._api.span import default_span as default_span
 from ._api.tail_risk import TailContributions as TailContributions
@@ -31,6 +34,7 @@ from ._prior.exploration import Exploration as Exploration
 from ._runtime.checkpoints import checkpoint as checkpoint
 from .errors import ConflictingTargetsError as ConflictingTargetsError
 from .errors import InputError as InputError
+from .errors import InvalidCurveError as InvalidCurveError
 from .errors import InvalidDivergenceError as InvalidDivergenceError
 from .errors import InvalidFeaturesError as InvalidFeaturesError
 from .errors import InvalidLossesError as InvalidLossesError

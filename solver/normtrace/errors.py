@@ -65,6 +65,12 @@ class OutsideCurveError(InputError):
     code = "outside_curve"
 
 
+class InvalidCurveError(InputError):
+    """What was given as an exported curve is none, is damaged, or is of a later version."""
+
+    code = "invalid_curve"
+
+
 class UnreachableTargetError(InputError):
     """No λ gives the target. The message has the range that can be reached."""
 

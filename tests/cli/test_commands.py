@@ -250,3 +250,19 @@ def test_serve(tmp_path):
 def test_serve_says_in_one_line_why_it_will_not_start(normtrace, monkeypatch):
     monkeypatch.setenv("NORMTRACE_CACHE_BYTES", "plenty")
     assert "NORMTRACE_CACHE_BYTES" in normtrace.error(f"serve --port {free_port()}")
+
+
+def test_trace_exports_the_function(normtrace):
+    Path("three.txt").write_text("0.5\n1.5\n3.5\n")
+    normtrace.output("trace three.txt -d hellinger --range 0.1 10 --export curve.json")
+    curve = nt.load_curve("curve.json")
+    assert curve.export() == nt.trace([0.5, 1.5, 3.5], "hellinger", (0.1, 10)).export()
+    normtrace.output("trace three.txt -d hellinger --export loose.json --tolerance 1e-3")
+    assert curve.error(1) < 1e-10 < nt.load_curve("loose.json").error(1) < 1e-3
+
+    assert "one --divergence" in normtrace.error("trace three.txt -d kl -d neyman --export x.json")
+    assert "widen the span" in normtrace.error("trace three.txt --lambdas 1 --export x.json")
+    assert "between 0 and 1" in normtrace.error("trace three.txt --export x.json --tolerance 2")
+    assert "give --export" in normtrace.error("trace three.txt --tolerance 0.1")
+    assert "overwritten" in normtrace.error("trace three.txt --export three.txt")
+    assert not Path("x.json").exists()

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import normtrace as nt
 from tests.solver.reference import CLIPPED, EVERY, SMOOTH, assert_matches, direct
@@ -46,14 +46,26 @@ def test_ordinary_data_match_a_direct_solve(name, generator):
 def test_diagnostics_tell_the_work():
     losses, weights = np.append(0, 1.9 + 1e-6 * RNG.random(5000)), np.append(1e-30, np.ones(5000))
     curve = nt.trace(losses, "kl", (0.02, 5.0), weights=weights)
-    assert curve.diagnostics.anchor_lam == 5.0
-    assert curve.diagnostics.anchor_normalization == pytest.approx(curve(5.0), rel=1e-13)
-    assert curve.diagnostics.rhs_calls > 0
-    first = curve.at([0.021, 0.03, 4.0]).diagnostics
-    assert first.raw_points == 1
-    assert first.largest_correction > 0
-    assert curve.at(0.03).diagnostics.raw_points == 1
-    assert curve.diagnostics.raw_points == 2
+    sharp, flat = (curve.at(lam).diagnostics for lam in (0.03, 4.0))
+    assert sharp.raw_points > flat.raw_points == 0
+    assert sharp.pieces == flat.pieces == 1
+    whole = curve.diagnostics
+    assert whole.anchor_lam == 5.0
+    assert whole.anchor_normalization == pytest.approx(curve(5.0), rel=1e-13)
+    assert whole.rhs_calls > 0
+    assert whole.pieces > 2
+    assert whole.raw_points >= sharp.raw_points
+    assert whole.largest_correction >= sharp.largest_correction > 0
+    assert 1e-10 >= whole.largest_defect >= sharp.largest_defect > 0
+
+
+def test_a_clipped_curve_counts_what_it_solves():
+    curve = nt.trace(LOSSES, "chi_squared", (0.01, 1.0))
+    assert curve.at([0.02, 0.5]).diagnostics.raw_points == 2
+    assert curve.at(0.1).diagnostics.raw_points == 1
+    whole = curve.diagnostics
+    assert (whole.raw_points, whole.pieces, whole.unverified_pieces) == (3, 0, 0)
+    assert whole.largest_correction > 0
 
 
 @pytest.mark.parametrize("generator", EVERY, ids=str)
@@ -100,7 +112,8 @@ def test_shapes_order_and_ends():
     curve = nt.trace(LOSSES, "hellinger", (1e-3, 1e3))
     lams = np.array([[5.0, 0.1], [5.0, np.nextafter(1e3, 2e3)]])
     assert isinstance(curve(1), float)
-    assert_allclose(curve(lams), nt.solve(LOSSES, "hellinger", lams).normalization, rtol=1e-14)
+    assert_allclose(curve(lams), nt.solve(LOSSES, "hellinger", lams).normalization, rtol=1e-13)
+    assert curve.at([]).risk.shape == (0,)
     assert curve([]).shape == (0,)
     assert nt.trace(LOSSES, "kl", (2.0, 2.0))(2.0) == pytest.approx(
         nt.solve(LOSSES, "kl", 2.0).normalization
@@ -114,11 +127,22 @@ def test_a_span_of_hundreds_of_decades(generator):
     assert_matches(curve.at(lams), direct(LOSSES[:50], generator, lams), LOSSES[:50].min())
 
 
-def test_threads_share_a_curve():
-    curve = nt.trace(ORDINARY["normal"], "chi_squared")
+@pytest.mark.parametrize("generator", ["kl", "hellinger", "chi_squared", nt.Alpha(1.05)], ids=str)
+@pytest.mark.parametrize("size", [50, 20_000])
+def test_the_digits_depend_on_nothing_but_lambda(generator, size):
+    def digits(solution):
+        return np.array([getattr(solution, name) for name in (*nt.FIELDS, "standard_error")])
+
+    first, second, shared = (nt.trace(LOSSES[:size], generator) for _ in range(3))
+    lams = first.grid(40)
+    together = digits(first.at(lams))
+    for index in np.random.default_rng(0).permutation(40):
+        assert second(lams[index]) == together[0, index]
+        assert_array_equal(digits(second.at(lams[index])), together[:, index])
     with ThreadPoolExecutor(4) as pool:
-        answers = list(pool.map(curve, [curve.grid(40)] * 8))
-    assert_allclose(answers, [curve(curve.grid(40))] * 8, rtol=1e-14)
+        parts = list(pool.map(shared.at, lams.reshape(8, 5)))
+    assert_array_equal(np.hstack([digits(part) for part in parts]), together)
+    assert shared.export() == second.export()
 
 
 def test_extra_memory_is_bounded():

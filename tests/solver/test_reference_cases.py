@@ -6,6 +6,8 @@ import pytest
 import normtrace as nt
 from tests.solver.reference import CASES, assert_matches, least_of
 
+MAY_BE_SOLVED = "vanishing_weight", "lone_minimum"  # at one λ; all else is read from polynomials
+
 
 def case_id(case):
     return f"{case['case']}-{case['divergence']}-{case['alpha']}"
@@ -23,6 +25,14 @@ def test_case(case, path):
 
     assert_matches(nt.solve(data, generator, lams), case, least)
     assert_matches(curve.at(lams), case, least)
+    if not generator.clipped:
+        # In this span, no λ of the case is an end or a node of its piece.
+        wider = nt.trace(data, generator, span=(min(lams) / 1.3, max(lams) * 1.7))
+        read = wider.at(lams)
+        assert_matches(read, case, least)
+        assert read.diagnostics.pieces > 0
+        assert read.diagnostics.unverified_pieces <= (case["case"] in MAY_BE_SOLVED)
+        np.testing.assert_array_equal(wider(lams), read.normalization)
     # With this many points, clipped generators go through the sorted tree.
     many = curve.at(np.tile(lams, (8, 1)))
     assert_matches(many[-1], case, least)

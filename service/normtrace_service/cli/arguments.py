@@ -90,6 +90,14 @@ def _trace(parser: argparse.ArgumentParser) -> None:
     _problem(parser, default="kl", sense=True)
     _input(parser)
     _output(parser, _CURVES, _PROBABILITIES)
+    group = parser.add_argument_group("the whole function, to evaluate without the samples")
+    group.add_argument("--export", metavar="OUT.json", help="also write it, for nt.load_curve")
+    group.add_argument(
+        "--tolerance",
+        type=float,
+        metavar="X",
+        help="its relative error (default: the solver's own, or 1e-4 if the generator clips)",
+    )
 
 
 def _calibrate(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,8 @@ from normtrace_service.cli.questions import QUESTIONS, Answer, common_span
 
 
 def run(arguments: Namespace) -> None:
-    outputs = [Path(path) for path in (arguments.plot, arguments.probabilities) if path]
+    export = getattr(arguments, "export", None)
+    outputs = [Path(path) for path in (export, arguments.plot, arguments.probabilities) if path]
     check_outputs(outputs, arguments)
     _check_options(arguments)
 
@@ -27,8 +28,15 @@ def run(arguments: Namespace) -> None:
         columns = inputs.load(arguments)
         if arguments.plot and len(columns) > 1:
             raise InvalidParameterError("--plot draws one column: give one --column")
+        if export and len(columns) * len(generators) > 1:
+            raise InvalidParameterError(
+                "--export writes one curve: give one --column and one --divergence"
+            )
         progress.begin("Solving")
         results = [(data, _answer(data, generators, arguments, len(columns))) for data in columns]
+        if export:
+            progress.begin("Exporting")
+            exports.write_curve(results[0][1][0], arguments.tolerance, Path(export))
         if arguments.plot:
             progress.begin("Drawing")
             exports.draw(*results[0], Path(arguments.plot))
@@ -97,5 +105,7 @@ def check_outputs(outputs: list[Path], arguments: Namespace, also_read: str | No
 def _check_options(arguments: Namespace) -> None:
     if getattr(arguments, "lambdas", None) and arguments.num:
         raise InvalidParameterError("--num goes with --range, not with --lambdas")
+    if getattr(arguments, "tolerance", None) is not None and not arguments.export:
+        raise InvalidParameterError("--tolerance is that of the exported curve: give --export")
     if arguments.command == "trace" and arguments.probabilities and not arguments.lambdas:
         raise InvalidParameterError("--probabilities needs to know at which λ: give --lambdas")

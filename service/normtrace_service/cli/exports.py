@@ -10,6 +10,7 @@ import numpy as np
 
 import normtrace as nt
 from normtrace._arrays import Ints
+from normtrace_service import bodies
 from normtrace_service.cli.inputs import Input, Origin
 from normtrace_service.cli.printing import as_cell
 from normtrace_service.cli.questions import Answer, Results, common_span
@@ -36,6 +37,11 @@ def draw(data: Input, answers: list[Answer], path: Path) -> None:
         title=data.name,
         path=path,
     )
+
+
+def write_curve(answer: Answer, tolerance: float | None, path: Path) -> None:
+    assert answer.curve is not None
+    path.write_bytes(bodies.encode(answer.curve.export(tolerance)) + b"\n")
 
 
 def write_probabilities(results: Results, path: Path) -> None:

@@ -89,6 +89,7 @@ class Client(_Connection):
     """
 
     curve = _blocking(questions.curve)
+    export_curve = _blocking(questions.export_curve)
     posterior = _blocking(questions.posterior)
     solve = _blocking(questions.solve)
     calibrate = _blocking(questions.calibrate)
@@ -147,6 +148,7 @@ class AsyncClient(_Connection):
     """`Client` for asyncio: the same arguments and methods, each to be awaited."""
 
     curve = _awaitable(questions.curve)
+    export_curve = _awaitable(questions.export_curve)
     posterior = _awaitable(questions.posterior)
     solve = _awaitable(questions.solve)
     calibrate = _awaitable(questions.calibrate)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+import normtrace as nt
 from normtrace.errors import InputError
 from normtrace_service.bodies import Floats
 from normtrace_service.client.arrays import Source, ask, given, json_of, question, vector, vectors
@@ -44,6 +45,29 @@ def curve(
         "curve", fields, losses, weights=weights, log_weights=log_weights, values=values
     )
     return Curve.from_body(json_of(response))
+
+
+def export_curve(
+    losses: Source,
+    divergence: str,
+    span: tuple[float, float] | None = None,
+    *,
+    tolerance: float | None = None,
+    weights: ArrayLike | None = None,
+    log_weights: ArrayLike | None = None,
+    alpha: float | None = None,
+    sense: Sense = "min",
+) -> Call[nt.ExportedCurve]:
+    """The whole function over `span`. Call it for N at any λ, with no further request."""
+    fields: dict[str, Any] = {"divergence": divergence, "alpha": alpha, "sense": sense}
+    fields["tolerance"] = tolerance
+    if span is not None:
+        start, stop = span
+        fields["range"] = given({"start": start, "stop": stop})
+    response = yield from ask(
+        "curve/export", fields, losses, weights=weights, log_weights=log_weights
+    )
+    return nt.load_curve(json_of(response))
 
 
 def posterior(

@@ -8,6 +8,7 @@ from normtrace_service.questions import (
     calibrate,
     curve,
     density,
+    export,
     posterior,
     reweight,
     tail_risk,
@@ -16,6 +17,7 @@ from normtrace_service.questions.question import Question
 
 QUESTIONS: list[Question[Any]] = [
     curve.CURVE,
+    export.EXPORT,
     posterior.POSTERIOR,
     posterior.BINARY,
     batch.BATCH,

@@ -64,6 +64,12 @@ class Diagnostics(Reply):
     """The most that the corrector moved a point."""
     raw_points: Count
     """Points at which the sketch was not within tolerance, so that the samples were read."""
+    pieces: Count
+    """The verified polynomials that these λ were read from. A clipped generator has none."""
+    unverified_pieces: Count
+    """The pieces that failed a check, so that their λ were solved."""
+    largest_defect: Double
+    """How far those polynomials are from the ODE between their nodes, relative to its terms."""
 
 
 class CurveReply(Quantities[list[Double], list[bool], list[Double | None]], Heading):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from normtrace._api.diagnostics import Diagnostics
 from normtrace._arrays import Floats
 from normtrace._data import checks
 from normtrace._data.checks import Sense
@@ -38,17 +38,6 @@ FIELDS = (
 Values: TypeAlias = Any  # a Python number for one problem at one λ, and otherwise an array
 _COLUMNS = ("lam", *FIELDS, "standard_error", "saturated")
 _PRINTED = ("lam", "normalization", "risk", "distance", "ess_fraction", "admissible")
-
-
-@dataclass(frozen=True)
-class Diagnostics:
-    """What it took to trace a curve and to correct points on it."""
-
-    anchor_lam: float
-    anchor_normalization: float  # as bisection found it, on the nodes that the ODE runs on
-    rhs_calls: int
-    largest_correction: float = 0.0  # to the log of the largest density
-    raw_points: int = 0  # finished on the samples, because the sketch was not accurate enough
 
 
 class _Field:

@@ -84,11 +84,13 @@ class Shard:
             return sketch(NONE, NONE, sign, math.inf)
         return sketch(*self.finite, sign, self.statistics.least(sign) if least is None else least)
 
-    def sums(self, generator: Generator, points: Points, sign: float, unit: float) -> SumsArray:
-        """This shard's part of the sums of each point, exactly."""
+    def sums(
+        self, generator: Generator, points: Points, sign: float, unit: float, expected: int = 0
+    ) -> SumsArray:
+        """This shard's part of the sums of each point, exactly. `expected` points may follow."""
         points = points.copy()
         least = float(points.samples.least[0])
-        if grown := self._tree(generator, sign, least, len(points)):
+        if grown := self._tree(generator, sign, least, max(len(points), expected)):
             tree.integrate_tree(points.data, scratch.blocks, *grown, unit)
         else:
             nodes = Nodes(*self.finite, sign=sign, origin=least, unit=unit)

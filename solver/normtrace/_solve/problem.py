@@ -98,6 +98,9 @@ class Problem(ABC):
         self.require_solved(points)
         return points
 
+    def expect_many_solves(self) -> None:  # noqa: B027
+        """From now on, solves a few points as it does many, and so to the same digits."""
+
     def natural_span(self) -> tuple[float, float]:
         return span.natural_span(self)
 

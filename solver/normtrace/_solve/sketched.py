@@ -34,7 +34,11 @@ class Sketched(Problem):
         self.losses, self.generator, self.sign = losses, generator, sign
         self.size, self.labels, self.statistics = len(losses), losses.labels, losses.statistics
         self.weighted, self.underflows = self.statistics.weighted, self.statistics.underflows
+        self._expected_points = 0
         self.check()
+
+    def expect_many_solves(self) -> None:
+        self._expected_points = POINTS_WORTH_A_SORT if self.losses.in_memory else 0
 
     def check(self) -> None:
         self.require_solvable(self.statistics)
@@ -87,18 +91,20 @@ class Sketched(Problem):
     def _solve_on_sketch(self, points: Points) -> None:
         """On the coarse nodes, then on the fine ones. What neither settles is left UNVERIFIED."""
         pending, generator = root.begin_all(points.data, PENDING), self.generator
-        skipped = 0
+        skips_fine = False
         if generator.clipped:
             hopeless = points.search.needs_samples.copy()
-            has_tree = pending >= POINTS_WORTH_A_SORT and self.losses.in_memory
+            is_worth_a_sort = max(pending, self._expected_points) >= POINTS_WORTH_A_SORT
+            has_tree = is_worth_a_sort and self.losses.in_memory
             if has_tree and generator.slope_at_zero > _SHARP_KINK:
                 # With a kink among the samples the sketch would fail, and the tree is as quick.
                 threshold = -generator.slope_at_zero * generator.scale * points.lam
                 hopeless |= threshold < self.statistics.spread
-            skipped = int(np.count_nonzero(hopeless))
+            # On a curve, a point's digits must not depend on the points beside it.
+            skips_fine = bool(self._expected_points or hopeless.any())
             points.status[hopeless & (points.status == PENDING)] = UNVERIFIED
         self._solve_on(self.sketch.coarse, points)
-        if not skipped and root.begin_all(points.data, UNVERIFIED):
+        if not skips_fine and root.begin_all(points.data, UNVERIFIED):
             self._solve_on(self.sketch.fine, points)
         if self.statistics.lightest < LEAST_SQUARABLE:
             self._distrust_lost_squares(points)
@@ -155,7 +161,8 @@ class Sketched(Problem):
 
     def integrate(self, points: Points) -> None:
         pending = np.flatnonzero(points.status == PENDING)
-        task = methodcaller("sums", self.generator, points.take(pending), self.sign, self.unit)
+        own, expected = points.take(pending), self._expected_points
+        task = methodcaller("sums", self.generator, own, self.sign, self.unit, expected)
         self.generator.describe_pivots(points)
         SumsArray(points.sums.data).put(pending, self.losses.storage.fold(task, SumsArray.merge))
 
