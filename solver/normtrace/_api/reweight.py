@@ -18,14 +18,13 @@ from normtrace._generators.generator import Generator
 from normtrace._reweight import conflict
 from normtrace._reweight.design import Design, make_design
 from normtrace._reweight.dual import Dual, Outcome, Verdict
-from normtrace._reweight.posteriors import BoundedPosteriors, Posteriors, dot
+from normtrace._reweight.posteriors import UNBOUNDED, dot, make_posteriors
 from normtrace._reweight.reference import reference_of
 from normtrace._reweight.targets import MetTarget, Target, gather
 from normtrace.errors import InvalidParameterError, PrecisionError
 
 __all__ = ["MetTarget", "Reweighting", "reweight"]
 
-_UNBOUNDED = (0.0, math.inf)
 
 
 class Reweighting:
@@ -213,11 +212,11 @@ def reweight(
 
 def _as_bounds(bounds: Any) -> tuple[float, float]:
     if bounds is None:
-        return _UNBOUNDED
+        return UNBOUNDED
     try:
         low, high = (
             float(default if given is None else given)
-            for given, default in zip(bounds, _UNBOUNDED, strict=True)
+            for given, default in zip(bounds, UNBOUNDED, strict=True)
         )
     except (TypeError, ValueError):
         low = high = math.nan
@@ -235,11 +234,7 @@ def _search(
     """An outcome that meets the targets, or the error that says why there is none."""
 
     def dual_of(own: Generator) -> Dual:
-        posteriors = (
-            Posteriors(own, design.reference)
-            if bounds == _UNBOUNDED
-            else BoundedPosteriors(own, design.reference, *bounds)
-        )
+        posteriors = make_posteriors(own, design.reference, bounds)
         return Dual(design.features, posteriors, design.means, design.scatter)
 
     constraints, dual = design.constraints(targets), dual_of(generator)
@@ -251,7 +246,7 @@ def _search(
         proof = outcome if outcome.verdict is Verdict.IMPOSSIBLE else dual.maximise(constraints)
         if proof.verdict is Verdict.IMPOSSIBLE:
             within = (
-                "" if bounds == _UNBOUNDED else " within {:g} to {:g} times the old".format(*bounds)
+                "" if bounds == UNBOUNDED else " within {:g} to {:g} times the old".format(*bounds)
             )
             raise conflict.explain(dual, design, targets, proof, within)
         if needs_room and conflict.on_edge(dual, constraints, proof):

@@ -89,6 +89,8 @@ class Table:
     def categories(self, name: Hashable) -> tuple[Ints, list[Hashable]]:
         """Each sample's place among the column's distinct values, or −1 if missing; and those."""
         column = self._column(name)
+        if labels_of(column) and hasattr(column, "cat"):
+            return column.array.codes.astype(np.int64), list(column.array.categories)
         if hasattr(column, "factorize"):
             codes, distinct = column.factorize()
             return codes, list(distinct)

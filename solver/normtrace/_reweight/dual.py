@@ -12,7 +12,7 @@ import numpy as np
 from normtrace._arrays import Flags, Floats, Ints
 from normtrace._kernels.constants import EPS
 from normtrace._reweight.features import Features
-from normtrace._reweight.posteriors import Posterior, Posteriors, dot
+from normtrace._reweight.posteriors import GibbsPosteriors, Posterior, Posteriors, dot
 from normtrace._reweight.step import newton_step, room_to_move
 from normtrace._runtime import checkpoints
 from normtrace.errors import PrecisionError
@@ -55,6 +55,7 @@ class Iterate:
     losses: Floats  # θ·(G − t) less its least value,
     least: float  # which is this
     posterior: Posterior
+    means: Floats | None = None  # of the features, if they came with it
 
     @property
     def dual(self) -> float:
@@ -97,7 +98,8 @@ class Dual:
                 break
             model, noise = hessian + damping * at_reference, constraints.tolerances / 2
             step = newton_step(model, misses, here.multipliers, constraints.signed, noise)
-            there, taken = self._search_line(constraints, here, step, float(misses @ step))
+            line = constraints, here, step, float(misses @ step)
+            there, taken = self._take_whole_step(*line) or self._search_line(*line)
             if there is here:
                 if error <= 1 or damping == 1:
                     break
@@ -114,7 +116,7 @@ class Dual:
                 there, farthest = self._evaluate(there.multipliers, change, 0.0), 0.0
             here, farthest = there, max(farthest, size)
 
-            means, before = self.features.totals(here.posterior.probabilities), misses
+            means, before = self._means(here), misses
             misses = constraints.misses(means)
             error, last_error = _error(constraints, here, misses), error
             if error <= _AIM:
@@ -127,6 +129,11 @@ class Dual:
                 hessian = constraints.hessian(self._curvature(here.posterior, means))
         verdict = Verdict.MET if error <= 1 else Verdict.UNDECIDED
         return Outcome(verdict, here, means, self._margin(here))
+
+    def _means(self, iterate: Iterate) -> Floats:
+        if iterate.means is not None:
+            return iterate.means
+        return self.features.totals(iterate.posterior.probabilities)
 
     def _curvature(self, posterior: Posterior, means: Floats) -> Floats:
         weights = posterior.sensitivities()
@@ -150,6 +157,27 @@ class Dual:
     def _proves_impossible(self, constraints: Constraints, iterate: Iterate) -> bool:
         allowed = float(np.abs(iterate.multipliers) @ constraints.tolerances)
         return self._margin(iterate) > allowed
+
+    def _take_whole_step(
+        self, constraints: Constraints, here: Iterate, step: Floats, slope: float
+    ) -> tuple[Iterate, float] | None:
+        """`_search_line`'s first try in one pass over the table, as KL gives P before it gives N."""
+        features, gibbs = self.features, self.posteriors
+        if not (isinstance(gibbs, GibbsPosteriors) and slope > 0) or features.categorical:
+            return None
+        checkpoints.pause()
+        factors = constraints.per_feature(step, features.count)
+        offset = float((step * constraints.units) @ constraints.values)
+        with np.errstate(all="ignore"):
+            losses, weights, totals = features.tilt(here.losses, factors, offset, gibbs.q)
+            least, total = float(losses.min()), float(weights.sum())
+        if not 1e-100 < total < 1e100:
+            return None
+        losses -= least
+        posterior, means = gibbs.of_weights(losses, weights, total, least), totals / total
+        trial = Iterate(here.multipliers + step, losses, here.least + least, posterior, means)
+        left = float(constraints.misses(means) @ step) / slope
+        return (trial, 1.0) if _is_good_enough(here, trial, left) else None
 
     def _search_line(
         self, constraints: Constraints, here: Iterate, step: Floats, slope: float
@@ -178,8 +206,7 @@ class Dual:
                 long, long_slope = length, -np.inf
             else:
                 left = dot(trial.posterior.probabilities, change) / slope
-                rounding = 1e-11 * (abs(here.least) + abs(here.posterior.objective))
-                if abs(left) <= 0.5 and trial.dual >= here.dual - rounding:
+                if _is_good_enough(here, trial, left):
                     return trial, length / first
                 if left <= 0:
                     long, long_slope = length, left
@@ -191,6 +218,12 @@ class Dual:
                 break
             length = min(_next_length(short, long, short_slope, long_slope), limit)
         return found
+
+
+def _is_good_enough(here: Iterate, trial: Iterate, left: float) -> bool:
+    """`left` is the dual's slope along the step, as a share of what it was."""
+    rounding = 1e-11 * (abs(here.least) + abs(here.posterior.objective)) + 16 * EPS
+    return abs(left) <= 0.5 and trial.dual >= here.dual - rounding
 
 
 def _next_length(short: float, long: float, short_slope: float, long_slope: float) -> float:

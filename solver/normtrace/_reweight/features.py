@@ -56,8 +56,25 @@ class Features:
     def totals(self, weights: Floats) -> Floats:
         """Σ w G of each feature."""
         by_category = (column.totals(weights) for column in self.categorical)
-        parts = self._spread(partial(self._numeric_totals, frozen(weights)))
+        parts = self._spread(partial(self._numeric_totals, weights))
         return np.concatenate([sum(parts, np.zeros(self.width)), *by_category])
+
+    def tilt(
+        self, losses: Floats, multipliers: Floats, offset: float, q: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """The losses plus θ·G − offset, the weights q·exp(−those), and their `totals`.
+
+        It takes one pass in place of two, but only over a table with no categories.
+        """
+        moved, weights = np.empty(self.size), np.empty(self.size)
+        samples = frozen(losses), frozen(q), moved, weights
+
+        def run(start: int, stop: int) -> Floats:
+            sums = np.zeros((2, self.width))
+            loops.tilt(*self._memory, start, stop, multipliers, offset, *samples, sums)
+            return np.asarray(sums[0])
+
+        return moved, weights, sum(self._spread(run), np.zeros(self.width))
 
     def scatter(self, weights: Floats, totals: Floats) -> Floats:
         """Σ w (G − mean)(G − mean)ᵀ, given `totals(weights)`."""

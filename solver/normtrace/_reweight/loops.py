@@ -8,6 +8,7 @@ and otherwise [sample, column], and covers the samples from `start` to `stop`.
 import numpy as np
 
 from normtrace._arrays import Floats
+from normtrace._kernels.elementary import exp_pair
 from normtrace._kernels.jit import formula, kernel, routine, summation
 
 RUN = 256  # samples that stay in the cache together
@@ -28,13 +29,36 @@ def _add_multiple(factor: float, values: Floats, out: Floats) -> None:
         out[i] += factor * values[i]
 
 
+@summation
+def _four_dots(rows: Floats, factors: Floats) -> tuple[float, float, float, float]:
+    """A row is short, so four at a time hide the wait for each one's sum."""
+    a = b = c = d = 0.0
+    for j in range(len(factors)):
+        x = factors[j]
+        a, b, c, d = a + x * rows[0, j], b + x * rows[1, j], c + x * rows[2, j], d + x * rows[3, j]
+    return a, b, c, d
+
+
+@routine
+def _add_rows(rows: Floats, weights: Floats, out: Floats) -> None:
+    whole = len(rows) & -4
+    for i in range(0, whole, 4):
+        four, a, b, c, d = rows[i:], weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+        for j in range(len(out)):
+            out[j] += (a * four[0, j] + b * four[1, j]) + (c * four[2, j] + d * four[3, j])
+    for i in range(whole, len(rows)):
+        _add_multiple(weights[i], rows[i], out)
+
+
 @kernel
 def combine(
     table: Floats, by_column: bool, start: int, stop: int, factors: Floats, out: Floats
 ) -> None:
     """Sets `out` to each sample's Σ factor·value."""
     if not by_column:
-        for i in range(start, stop):
+        for i in range(start, stop - 3, 4):
+            out[i], out[i + 1], out[i + 2], out[i + 3] = _four_dots(table[i:], factors)
+        for i in range(stop - (stop - start) % 4, stop):
             out[i] = _dot(table[i], factors)
         return
     for first in range(start, stop, 4 * RUN):
@@ -55,9 +79,38 @@ def add_totals(
         last = min(first + 16 * RUN, stop)
         for j in range(len(shares)):
             shares[j] = _dot(table[j, first:last], weights[first:last]) if by_column else 0.0
-        for i in range(first, first if by_column else last):
-            _add_multiple(weights[i], table[i], shares)
+        if not by_column:
+            _add_rows(table[first:last], weights[first:last], shares)
         _add_multiple(1.0, shares, totals)
+
+
+@kernel
+def tilt(
+    table: Floats,
+    by_column: bool,
+    start: int,
+    stop: int,
+    factors: Floats,
+    offset: float,
+    before: Floats,
+    q: Floats,
+    losses: Floats,
+    weights: Floats,
+    sums: Floats,
+) -> None:
+    """`combine` and `add_totals` in one pass, for the weights q·exp(−loss).
+
+    Each loss is the one `before`, plus the combination, less the offset.
+    """
+    for first in range(start, stop, 2 * RUN):
+        last = min(first + 2 * RUN, stop)
+        combine(table, by_column, first, last, factors, losses)
+        old, own_q, new, out = before[first:], q[first:], losses[first:last], weights[first:]
+        for i in range(len(new)):
+            new[i] = old[i] + (new[i] - offset)
+        for i in range(len(new)):
+            out[i] = own_q[i] * exp_pair(-new[i])[0]
+        add_totals(table, by_column, first, last, weights, sums)
 
 
 @routine

@@ -19,6 +19,7 @@ from normtrace._solve.dispatch import make_problem
 from normtrace._tail.measures import quantile_measures
 from normtrace.errors import PrecisionError
 
+UNBOUNDED = (0.0, math.inf)
 _ONE = np.ones(1)
 _TOWARDS_POLE = 0.9
 _MOST_STEPS = 200
@@ -71,8 +72,6 @@ class Posteriors:
 
         @cache
         def sensitivities() -> Floats:
-            if generator.is_kl:
-                return probabilities  # type: ignore[no-any-return]
             rates = generator.terms(point, losses[None], 1.0, RATE)[0]
             rates *= self.q
             return rates / (generator.scale * point.pivot.curvature[0])  # type: ignore[no-any-return]
@@ -98,6 +97,24 @@ class Posteriors:
         with np.errstate(over="ignore"):
             fastest = float((falls / slack).max())
         return _TOWARDS_POLE / fastest if fastest > 0 else math.inf
+
+
+class GibbsPosteriors(Posteriors):
+    """Under KL the root has a closed form, which costs a third as much as a search."""
+
+    def of(self, losses: Floats) -> Posterior:
+        weights = np.negative(losses)
+        np.exp(weights, out=weights)
+        weights *= self.q
+        return self.of_weights(losses, weights, float(weights.sum()), 0.0)
+
+    def of_weights(self, losses: Floats, weights: Floats, total: float, shift: float) -> Posterior:
+        """From q·exp(−loss − shift), which it overwrites, and the sum of that."""
+        weights *= 1 / total
+        objective = -math.log(total) - shift
+        distance = max(objective - dot(weights, losses), 0.0)
+        normalization = -objective - self.generator.shift
+        return Posterior(weights, objective, distance, normalization, lambda: weights)
 
 
 class BoundedPosteriors(Posteriors):
@@ -158,3 +175,9 @@ class BoundedPosteriors(Posteriors):
             gains = Batch(frozen(-losses[None]), weights)
             filled = -quantile_measures(gains, np.zeros(1, np.int64), tail)[1].item()
         return self.low * dot(self.q, losses) + (1 - self.low) * filled
+
+
+def make_posteriors(generator: Generator, q: Floats, bounds: tuple[float, float]) -> Posteriors:
+    if bounds != UNBOUNDED:
+        return BoundedPosteriors(generator, q, *bounds)
+    return (GibbsPosteriors if generator.is_kl else Posteriors)(generator, q)

@@ -15,6 +15,8 @@ def newton_step(
 
     The active set is that of Lawson and Hanson, "Solving Least Squares Problems", chapter 23.
     """
+    if not signed.any():
+        return _solve(hessian, misses, noise)
     step, slopes = np.zeros(len(misses)), misses
     free = ~signed | (multipliers > 0) | (misses > noise)
     for _ in range(3 * np.count_nonzero(signed) + 1):

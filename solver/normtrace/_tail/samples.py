@@ -27,6 +27,8 @@ class SampleSets:
 
     def arrange(self, table: Floats) -> Floats:
         """From [tail, row, ...] to [tail, place, ...], with NaN where a set has no answer."""
+        if not self.batch.series and len(self.places) == len(self.batch.values):
+            return table
         arranged = np.full((len(table), self.batch.row_numbers().size, *table.shape[2:]), np.nan)
         arranged[:, self.places] = table
         return arranged
@@ -49,7 +51,7 @@ def make_sets(
     batch = _with_sound_weights(batch, inputs)
 
     numbers = batch.row_numbers().reshape(-1)
-    places = np.argsort(numbers, kind="stable")  # neighbouring windows then follow each other
+    places = numbers.argsort(kind="stable")  # neighbouring windows then follow each other
     values, size = flat(batch.values), batch.values.shape[1]
     is_clean = not len(numbers) or -_LARGEST < values.min() <= values.max() < _LARGEST
     if not is_clean:
@@ -142,6 +144,6 @@ def _counts(batch: Batch, rows: Ints) -> Ints:
     """Of the samples with weight in each row."""
     own, size = flat(batch.weights), batch.values.shape[1]
     if len(own) <= size or own.all():
-        return np.broadcast_to(size if len(own) != size else np.count_nonzero(own), rows.shape)
+        return np.full(len(rows), size if len(own) != size else np.count_nonzero(own))
     running, starts = np.concatenate([[0], np.cumsum(own > 0)]), rows * batch.stride
     return np.asarray(running[starts + size] - running[starts])
