@@ -43,7 +43,17 @@ def test_value_at_risk():
     returns = load_sp500_dataset().loc["2013":].pct_change().dropna()
     rows = [line.split() for line in run("value_at_risk").splitlines()[1:]]
     assert [row[0] for row in rows] == list(returns.columns)
-    for stock, *cells, _ in rows:
+    assert sum(float(row[4].rstrip("%")) for row in rows) == pytest.approx(100, abs=0.5)
+    for stock, *cells, _, _ in rows:
         var, cvar, evar = (float(cell.rstrip("%")) for cell in cells)
         assert var < cvar < evar
         assert evar == pytest.approx(100 * measures.evar(returns[stock].to_numpy()), abs=0.0051)
+
+
+def test_stress_test():
+    returns = load_sp500_dataset().loc["2013":].pct_change().dropna()
+    output = run("stress_test")
+    calm, stressed = figures(output)
+    assert calm == pytest.approx(measures.cvar(returns.mean(axis=1).to_numpy()), abs=5e-6)
+    assert stressed > 1.5 * calm
+    assert "no weights within 0.1 to 10 times the old meet" in output

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from skfolio import measures
 from skfolio.datasets import load_sp500_dataset
 
@@ -182,6 +183,13 @@ def test_evar_sees_a_weight_that_underflows():
     share = nt.tail_risk([1.0, 0.0], 0.05, log_weights=[-800, 0]).evar
     distance = share * (800 + np.log(share)) + (1 - share) * np.log1p(-share)
     assert distance == pytest.approx(-np.log(0.05), rel=1e-9)
+
+
+def test_the_nodes_of_a_continuous_law_are_not_taken_for_samples():
+    law = nt.Losses.from_distribution(stats.norm())
+    with pytest.raises(nt.InvalidLossesError, match="use risk_bounds"):
+        nt.tail_risk(law)
+    assert nt.risk_bounds(law, tail=0.05).upper_risk == pytest.approx(np.sqrt(-2 * np.log(0.05)))
 
 
 def test_the_answer_is_that_of_the_losses_as_they_were():

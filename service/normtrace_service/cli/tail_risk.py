@@ -121,10 +121,16 @@ def _as_table(report: Report, window: int | None) -> str:
             own = report.measures[:, number, :, column]
             rows.append([inputs.printable(name), f"{tail:g}", *map(_readable, own[:, -1])])
             if window:
-                peak = int(np.nan_to_num(own[1], nan=-np.inf).argmax())
+                peak = _first_peak(own[1])
                 when = "" if np.isnan(own[1, peak]) else inputs.printable(report.ends[peak])
                 rows[-1] += [_readable(own[1, peak]), when]
     return f"{heading}\n\n{printing.aligned(rows)}"
+
+
+def _first_peak(values: Floats) -> int:
+    """Windows with the same tail can differ in their last digit."""
+    known = np.where(np.isnan(values), -np.inf, values)
+    return int(np.isclose(known, known.max(), rtol=1e-12, atol=0).argmax())
 
 
 def _readable(value: float) -> str:

@@ -56,7 +56,7 @@ def question(route: str, fields: dict[str, Any], arrays: dict[str, Floats] | Non
     attached = {
         name: array
         for name, array in arrays.items()
-        if "." not in name and (len(array) > _INLINE or not np.isfinite(array).all())
+        if len(array) > _INLINE or not np.isfinite(array).all()
     }
     for name in (name for name in arrays if name not in attached):
         field, dot, member = name.partition(".")  # As in `table.COLUMN`.

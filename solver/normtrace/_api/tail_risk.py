@@ -112,9 +112,12 @@ class TailRisk(_Measures):
     @lazy
     def _entropic(self) -> Floats:
         sets = self._sets
-        found = measures.entropic_measures(sets.batch, sets.rows, self._tails, sets.whole)
+        table = sets.arrange(
+            measures.entropic_measures(sets.batch, sets.rows, self._tails, sets.whole)
+        )
         # Where the two are equal, their roundings may differ.
-        return np.maximum(sets.arrange(found), self._table("cvar"))
+        np.maximum(table, self._table("cvar"), out=table)
+        return table
 
     def probabilities(self, measure: Measure = "cvar") -> Floats:
         """The distribution over the samples whose mean loss is this measure.

@@ -5,6 +5,7 @@ import numpy as np
 from normtrace._api.calibration import calibrate
 from normtrace._api.curve import trace
 from normtrace._api.pointwise import posterior
+from normtrace._api.reweight import reweight
 from normtrace._api.tail_risk import tail_risk
 from normtrace._data.losses import Losses
 
@@ -17,5 +18,7 @@ def warm_up() -> None:
     calibrate(losses[:4], "kl", distance=0.1)
     calibrate(Losses(losses), "chi_squared", distance=1.0)
     tail_risk(losses[:4]).probabilities()
+    reweight(losses, means=0.4)
+    reweight(losses, "chi_squared", means=0.4)
     for name in ("kl", "hellinger"):  # by the entmax kernel, and by search
         posterior(losses[:4], name, 1.0)

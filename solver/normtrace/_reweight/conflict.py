@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from normtrace._arrays import Floats, Ints
+from normtrace._reweight.constraints import Constraints
 from normtrace._reweight.design import Design
-from normtrace._reweight.dual import Constraints, Dual, Outcome, Verdict
+from normtrace._reweight.dual import Dual, Outcome, Verdict
 from normtrace._reweight.targets import Target, as_arguments
 from normtrace.errors import ConflictingTargetsError, UnreachableTargetError
 

@@ -9,7 +9,7 @@ import numpy as np
 from normtrace._arrays import Flags, Floats, Ints
 from normtrace._data.table import Table, listing
 from normtrace._kernels.constants import EPS
-from normtrace._reweight.dual import TOLERANCE, Constraints
+from normtrace._reweight.constraints import TOLERANCE, Constraints
 from normtrace._reweight.features import Categories, Features
 from normtrace._reweight.targets import Target
 from normtrace.errors import InvalidFeaturesError, InvalidParameterError, UnreachableTargetError

@@ -9,44 +9,21 @@ from enum import Enum, auto
 
 import numpy as np
 
-from normtrace._arrays import Flags, Floats, Ints
+from normtrace._arrays import Floats
 from normtrace._kernels.constants import EPS
+from normtrace._reweight.constraints import Constraints
 from normtrace._reweight.features import Features
 from normtrace._reweight.posteriors import GibbsPosteriors, Posterior, Posteriors, dot
 from normtrace._reweight.step import newton_step, room_to_move
 from normtrace._runtime import checkpoints
 from normtrace.errors import PrecisionError
 
-TOLERANCE = 1e-10
 _AIM = 0.1  # of the tolerance; the rest is for searches that rounding stops short
 _NEAR = 1e3  # tolerances, within which a search that stops gaining has met rounding
 _MOST_STEPS, _MOST_TRIALS, _MOST_IDLE_STEPS = 1000, 60, 6
 _WORTH_AN_UPDATE = 100_000  # values in the table, above which a Hessian is reused
+_FARTHEST = 1e200
 _FAST = 0.1  # a step that leaves less than this of the miss needs no new Hessian
-
-
-@dataclass(frozen=True)
-class Constraints:
-    """Each holds where unit·(mean of its feature − value) is 0, or at most 0 if it is signed."""
-
-    features: Ints
-    values: Floats
-    units: Floats  # ±1 / the feature's deviation under Q
-    signed: Flags
-    tolerances: Floats
-
-    def __getitem__(self, chosen: Ints) -> "Constraints":
-        return Constraints(*(column[chosen] for column in vars(self).values()))
-
-    def misses(self, means: Floats) -> Floats:
-        return self.units * (means[self.features] - self.values)
-
-    def per_feature(self, multipliers: Floats, count: int) -> Floats:
-        """The multipliers in the features' own units."""
-        return np.asarray(np.bincount(self.features, multipliers * self.units, count), float)
-
-    def hessian(self, scatter: Floats) -> Floats:
-        return scatter[self.features][:, self.features] * self.units * self.units[:, None]
 
 
 @dataclass(frozen=True)
@@ -76,6 +53,36 @@ class Outcome:
     margin: float  # the least mean of θ·(G − t) that any P gives
 
 
+class _Progress:
+    """Whether a search is still getting anywhere."""
+
+    def __init__(self, error: float) -> None:
+        self.error = self._best = error  # the largest miss, in tolerances
+        self._steps = self._idle_steps = 0
+        self._farthest = 0.0
+
+    def is_worth_a_step(self) -> bool:
+        self._steps += 1
+        is_stuck = self._idle_steps >= _MOST_IDLE_STEPS or self._steps > _MOST_STEPS
+        return self.error > _AIM and not is_stuck
+
+    def record(self, error: float, old_dual: float, dual: float) -> None:
+        self.error = error
+        if error < self._best / 2:
+            self._best, self._idle_steps = error, 0
+        elif self._best < _NEAR or dual - old_dual <= 1e-13 * abs(dual):
+            self._idle_steps += 1
+        else:
+            self._idle_steps = 0
+
+    def has_come_back(self, iterate: Iterate) -> bool:
+        """Whether the multipliers are far smaller than they have been since this last said so."""
+        size = float(np.abs(iterate.multipliers).sum())
+        is_back = size < self._farthest / 1000
+        self._farthest = size if is_back else max(self._farthest, size)
+        return is_back
+
+
 @dataclass(frozen=True)
 class Dual:
     """What every search on one table shares."""
@@ -85,49 +92,40 @@ class Dual:
     means: Floats  # under Q,
     scatter: Floats  # and the covariance
 
+    @np.errstate(over="ignore", invalid="ignore")  # a step too long for float64 is turned down
     def maximise(self, constraints: Constraints) -> Outcome:
         start = np.zeros(len(constraints.values))
         here = Iterate(start, np.zeros(self.features.size), 0.0, self.posteriors.reference())
         means, misses = self.means, constraints.misses(self.means)
-        at_reference = constraints.hessian(self.scatter) * self.posteriors.sensitivity
-        hessian, damping = at_reference, 0.0
-        error, best, idle, farthest = _error(constraints, here, misses), np.inf, 0, 0.0
-        for _ in range(_MOST_STEPS):
-            best, idle = (error, 0) if error < best / 2 else (best, idle + (best < _NEAR))
-            if error <= _AIM or idle == _MOST_IDLE_STEPS:
-                break
+        hessian = at_reference = constraints.hessian(self.scatter) * self.posteriors.sensitivity
+        progress, damping = _Progress(_error(constraints, here, misses)), 0.0
+        while progress.is_worth_a_step():
             model, noise = hessian + damping * at_reference, constraints.tolerances / 2
             step = newton_step(model, misses, here.multipliers, constraints.signed, noise)
             line = constraints, here, step, float(misses @ step)
             there, taken = self._take_whole_step(*line) or self._search_line(*line)
             if there is here:
-                if error <= 1 or damping == 1:
+                if progress.error <= 1 or damping == 1:
                     break
                 damping = min(max(1e4 * damping, 1e-8), 1.0)
                 continue
             if self._proves_impossible(constraints, there):
                 return Outcome(Verdict.IMPOSSIBLE, there, means, self._margin(there))
-            move, size = (
-                there.multipliers - here.multipliers,
-                float(np.abs(there.multipliers).sum()),
-            )
-            if size < farthest / 1000:  # the losses still carry the rounding of that excursion
-                change = self._losses(constraints, there.multipliers)
-                there, farthest = self._evaluate(there.multipliers, change, 0.0), 0.0
-            here, farthest = there, max(farthest, size)
+            if progress.has_come_back(there):  # the losses still carry the rounding from out there
+                losses = self._losses(constraints, there.multipliers)
+                there = self._evaluate(there.multipliers, losses, 0.0)
 
-            means, before = self._means(here), misses
-            misses = constraints.misses(means)
-            error, last_error = _error(constraints, here, misses), error
-            if error <= _AIM:
-                break
+            means, before = self._means(there), misses
+            misses, last_error = constraints.misses(means), progress.error
+            progress.record(_error(constraints, there, misses), here.dual, there.dual)
+            here, move = there, there.multipliers - here.multipliers
             damping = _damping(damping, taken, step, model, at_reference)
-            large = self.features.size * self.features.count > _WORTH_AN_UPDATE
-            if large and error < _FAST * last_error:
+            is_large = self.features.size * self.features.count > _WORTH_AN_UPDATE
+            if is_large and progress.error < _FAST * last_error:
                 hessian = _update(hessian, move, before - misses)
-            else:
+            elif progress.error > _AIM:
                 hessian = constraints.hessian(self._curvature(here.posterior, means))
-        verdict = Verdict.MET if error <= 1 else Verdict.UNDECIDED
+        verdict = Verdict.MET if progress.error <= 1 else Verdict.UNDECIDED
         return Outcome(verdict, here, means, self._margin(here))
 
     def _means(self, iterate: Iterate) -> Floats:
@@ -149,6 +147,8 @@ class Dual:
         checkpoints.pause()
         least = float(losses.min())
         losses -= least
+        if not losses.max() < _FARTHEST:
+            raise PrecisionError("the losses are too far apart")
         return Iterate(multipliers, losses, offset + least, self.posteriors.of(losses))
 
     def _margin(self, iterate: Iterate) -> float:
@@ -161,7 +161,7 @@ class Dual:
     def _take_whole_step(
         self, constraints: Constraints, here: Iterate, step: Floats, slope: float
     ) -> tuple[Iterate, float] | None:
-        """`_search_line`'s first try in one pass over the table, as KL gives P before it gives N."""
+        """`_search_line`'s first try, in one pass over the table: KL gives P before N."""
         features, gibbs = self.features, self.posteriors
         if not (isinstance(gibbs, GibbsPosteriors) and slope > 0) or features.categorical:
             return None
@@ -190,7 +190,7 @@ class Dual:
         The losses are moved, not recomputed. Near a pole of g, the few that carry P are then still
         known to their own last digit, and not only to that of θ·G.
         """
-        if not slope > 0:
+        if not 0 < slope < np.inf:
             return here, 0.0
         change = self._losses(constraints, step)
         room = room_to_move(here.multipliers, step, constraints.signed)

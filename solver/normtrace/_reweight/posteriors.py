@@ -23,7 +23,7 @@ UNBOUNDED = (0.0, math.inf)
 _ONE = np.ones(1)
 _TOWARDS_POLE = 0.9
 _MOST_STEPS = 200
-_NEARLY_ONE = 1e-7  # a mass this close is made 1 by a linear step, which leaves its square
+_NEARLY_ONE = 1e-6  # a mass this close is made 1 by a linear step, which leaves its square
 
 
 def dot(first: Floats, second: Floats) -> float:

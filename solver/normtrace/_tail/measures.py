@@ -1,7 +1,7 @@
 """The three measures of some rows of a batch, and the distributions that attain them."""
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -14,10 +14,9 @@ from normtrace._runtime import threads
 from normtrace._solve import targets
 from normtrace._solve.dispatch import make_problem, of_batch
 from normtrace._solve.problem import Problem
-from normtrace._tail.quantile import select_tails
+from normtrace._tail.quantile import MOST_RANKED, select_tails
 
 Measure: TypeAlias = Literal["var", "cvar", "evar"]
-T = TypeVar("T")
 
 _KL = builtin.divergence("kl")
 _WORTH_A_SKETCH = 20_000  # samples in a row
@@ -34,8 +33,9 @@ def quantile_measures(batch: Batch, rows: Ints, tails: float | Floats) -> tuple[
     samples, own_tails[:] = (flat(batch.values), flat(batch.weights), size), tails
 
     def run(part: slice) -> None:
-        starts, work = rows[part] * batch.stride, np.empty((3, size))
-        select_tails(*samples, starts, own_tails[part], work, var[part], cvar[part])
+        work = np.empty((2 if batch.weights.size else 1, size)), np.empty(MOST_RANKED)
+        starts = rows[part] * batch.stride
+        select_tails(*samples, starts, own_tails[part], *work, var[part], cvar[part])
 
     threads.spread(run, threads.shares(len(rows), size))
     return var, cvar
@@ -55,12 +55,14 @@ def tail_distribution(batch: Batch, rows: Ints, tails: float | Floats, var: Floa
 
 def entropic_measures(batch: Batch, rows: Ints, tails: Floats, whole: Losses | None) -> Floats:
     """EVaR, as [tail, row]. `whole` is the batch's one row, if its sketch is to be shared."""
+    table = np.empty((len(tails), len(rows)))
 
-    def run(part: slice) -> Floats:
+    def run(part: slice) -> None:
         _, points = _worst_cases(batch, rows[part], tails, whole)
-        return (0.0 - points.result.risk).reshape(len(tails), -1)
+        table[:, part] = (0.0 - points.result.risk).reshape(len(tails), -1)
 
-    return np.concatenate([np.empty((len(tails), 0)), *in_pieces(run, batch, len(rows))], axis=1)
+    in_pieces(run, batch, len(rows))
+    return table
 
 
 def attaining(batch: Batch, rows: Ints, tail: float, measure: Measure) -> Floats:
@@ -72,11 +74,11 @@ def attaining(batch: Batch, rows: Ints, tail: float, measure: Measure) -> Floats
     return tail_distribution(batch, rows, tail if measure == "cvar" else 0.0, var)
 
 
-def in_pieces(task: Callable[[slice], T], batch: Batch, count: int) -> list[T]:
+def in_pieces(task: Callable[[slice], None], batch: Batch, count: int) -> None:
     """`task` on each piece of this many rows."""
     size = batch.values.shape[1]
     height = 1 if size > _WORTH_A_SKETCH else min(_MOST_ROWS, _MOST_SAMPLES // size)
-    return threads.spread(task, [slice(row, row + height) for row in range(0, count, height)])
+    threads.spread(task, [slice(row, row + height) for row in range(0, count, height)])
 
 
 def _worst_cases(

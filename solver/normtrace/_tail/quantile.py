@@ -10,11 +10,11 @@ from normtrace._arrays import Floats, Ints
 from normtrace._kernels.jit import formula, kernel, routine, summation
 from normtrace._kernels.rows import row_at
 
-LOSS, WEIGHT, SORTED = range(3)  # the rows of `work`
+LOSS, WEIGHT = 0, -1  # the rows of `work`, which needs the second only for weights
 # A tail within this of a sample's cumulative weight ends there: 1 − 0.9 is not quite 0.1.
 _ROUNDING = 1e-12
 _RUN = 4096  # samples summed at a time, or equal weights would all round the same way
-_MOST_SAMPLED = 127
+MOST_RANKED = 127
 
 
 @formula
@@ -61,7 +61,7 @@ def _choose_pivot(losses: Floats, fraction: float, ranked: Floats) -> float:
 
     The answer then lies on the pivot's short side.
     """
-    size = min(int(np.sqrt(len(losses))) | 1, _MOST_SAMPLED)
+    size = min(int(np.sqrt(len(losses))) | 1, MOST_RANKED)
     for k in range(size):  # steps of the golden ratio fall in with no period of the data
         loss, place = losses[int((k + 1) * 0.6180339887498949 % 1.0 * len(losses))], k
         while place and ranked[place - 1] < loss:
@@ -75,10 +75,10 @@ def _choose_pivot(losses: Floats, fraction: float, ranked: Floats) -> float:
 
 @routine
 def _select(
-    losses: Floats, weights: Floats, tail: float, guess: float, work: Floats
+    losses: Floats, weights: Floats, tail: float, guess: float, work: Floats, ranked: Floats
 ) -> tuple[float, float]:
     """VaR and CVaR of one set of samples. Some must have weight."""
-    pivot = guess if guess == guess else _choose_pivot(losses, tail, work[SORTED])
+    pivot = guess if guess == guess else _choose_pivot(losses, tail, ranked)
     above, at, below, excess = _split(losses, weights, pivot)
     mass = tail * (above + at + below)
     # The samples known to lie above VaR: their weight, and their summed excess over `edge`.
@@ -95,7 +95,7 @@ def _select(
         if 4 * count > 3 * len(losses):  # uneven weights have misled the choice of pivot
             fraction = 0.5
         losses, weights = work[LOSS, :count], work[WEIGHT, : count if len(weights) else 0]
-        pivot = _choose_pivot(losses, min(fraction, 1.0), work[SORTED])
+        pivot = _choose_pivot(losses, min(fraction, 1.0), ranked)
         above, at, below, excess = _split(losses, weights, pivot)
 
 
@@ -107,6 +107,7 @@ def select_tails(
     starts: Ints,
     tails: Floats,
     work: Floats,
+    ranked: Floats,
     var: Floats,
     cvar: Floats,
 ) -> None:
@@ -115,5 +116,5 @@ def select_tails(
     for index, start in enumerate(starts):
         losses, own_weights = row_at(values, weights, start, size)
         guess = guess if 2 * (start - previous) < size else np.nan
-        guess, cvar[index] = _select(losses, own_weights, tails[index], guess, work)
+        guess, cvar[index] = _select(losses, own_weights, tails[index], guess, work, ranked)
         var[index], previous = guess, start
