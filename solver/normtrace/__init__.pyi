@@ -25,11 +25,11 @@ from ._api.tail_risk import tail_risk as tail_risk
 from ._api.warmup import warm_up as warm_up
 from ._data.losses import Losses as Losses
 from ._data.losses import Summary as Summary
-from ._generators.builtin import DIVERGENCES as DIVERGENCES
 from ._generators.builtin import Alpha as Alpha
 from ._generators.builtin import divergence as divergence
 from ._generators.custom import Divergence as Divergence
 from ._generators.generator import Generator as Generator
+from ._generators.table import DIVERGENCES as DIVERGENCES
 from ._prior.exploration import Exploration as Exploration
 from ._runtime.checkpoints import checkpoint as checkpoint
 from .errors import ConflictingTargetsError as ConflictingTargetsError

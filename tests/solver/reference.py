@@ -8,9 +8,11 @@ import numpy as np
 import normtrace as nt
 
 CASES = json.loads((Path(__file__).parent / "cases.json").read_text())
-SMOOTH = ["kl", "reverse_kl", "jeffreys", "hellinger", "jensen_shannon", "neyman"]
+NAMES = [name for name in nt.DIVERGENCES if name != "alpha"]
+SMOOTH = [name for name in NAMES if not nt.divergence(name).clipped]
 SMOOTH += [nt.Alpha(alpha) for alpha in (-2, 0, 0.3, 1)]
-CLIPPED = ["chi_squared", "le_cam", *(nt.Alpha(alpha) for alpha in (1.05, 1.3, 1.5, 3, 10))]
+CLIPPED = [name for name in NAMES if nt.divergence(name).clipped]
+CLIPPED += [nt.Alpha(alpha) for alpha in (1.05, 1.3, 1.5, 3, 10)]
 EVERY = SMOOTH + CLIPPED
 COMPARED = ("normalization", "slope", "risk", "distance", "objective", "ess_fraction")
 

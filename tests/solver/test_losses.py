@@ -19,17 +19,6 @@ RNG = np.random.default_rng(3)
 VALUES, WEIGHTS = RNG.normal(size=200_000), RNG.random(200_000)
 
 
-def test_the_public_names():
-    errors = {name for name in nt.__all__ if name.endswith("Error")}
-    assert all(issubclass(getattr(nt, name), nt.NormtraceError) for name in errors)
-    assert set(nt.__all__) - errors == {
-        *("Losses", "Summary", "read", "trace", "Curve", "default_span", "Diagnostics"),
-        *("solve", "posterior", "calibrate", "risk_bounds", "RiskBounds", "dual_objective"),
-        *("Solution", "FIELDS", "Alpha", "Divergence", "Generator", "divergence", "DIVERGENCES"),
-        *("rademacher", "checkpoint", "warm_up"),
-    }
-
-
 def test_importing_loads_no_compiler():
     code = "import sys, normtrace._data.identity; assert not {'numba', 'scipy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,6 +6,7 @@ import re
 from dataclasses import fields
 from typing import Any, NoReturn
 
+from normtrace import DIVERGENCES
 from normtrace.readers.options import ReadOptions
 from normtrace_service.cli import table_arguments
 
@@ -24,9 +25,7 @@ TABLE_POINTS = 16
 DATA_POINTS = 256
 MAX_POINTS = 1_000_000
 
-_DIVERGENCES = (
-    "kl, reverse_kl, jeffreys, hellinger, jensen_shannon, chi_squared, neyman, le_cam or alpha=A"
-)
+_DIVERGENCES = ", ".join(name for name in DIVERGENCES if name != "alpha") + " or alpha=A"
 _CURVES = "also draw the curves (png, svg or pdf)"
 _PROBABILITIES = "also write each sample's probability"
 _EXAMPLES = """\

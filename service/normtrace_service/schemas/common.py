@@ -1,10 +1,12 @@
 """Types that requests and replies share."""
 
 import re
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import TypeAliasType
+
+from normtrace import DIVERGENCES
 
 JSON, BINARY = "application/json", "application/octet-stream"
 FRAMED = "application/vnd.normtrace.arrays"
@@ -48,19 +50,9 @@ Name = Annotated[str, AfterValidator(check_name)]
 Prefix = Annotated[str, AfterValidator(check_prefix)]
 IdOrName = Annotated[str, AfterValidator(_check_id_or_name)]
 
-DivergenceName = TypeAliasType(
-    "DivergenceName",
-    Literal[
-        "kl",
-        "reverse_kl",
-        "jeffreys",
-        "hellinger",
-        "jensen_shannon",
-        "chi_squared",
-        "neyman",
-        "le_cam",
-        "alpha",
-    ],
-)
+if TYPE_CHECKING:
+    DivergenceName = str
+else:
+    DivergenceName = TypeAliasType("DivergenceName", Literal[*DIVERGENCES])
 Unreachable = TypeAliasType("Unreachable", Literal["raise", "nearest"])
 Sense = TypeAliasType("Sense", Literal["min", "max"])

@@ -1,65 +1,17 @@
-"""The table of built-in generators. Their formulas are in `_kernels/formulas/`."""
+"""The built-in generators, by name."""
 
 from __future__ import annotations
 
-import math
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from normtrace._data import checks
-from normtrace._generators.generator import POWER_FAMILY, Generator
-from normtrace._kernels.formulas import family_named
+from normtrace._generators.generator import Generator
+from normtrace._generators.table import ALPHA_FORMULA, DIVERGENCES, TABLE, alpha_family
 from normtrace.errors import InvalidParameterError, UnknownDivergenceError
 
 MAX_ALPHA = 100.0
-_ALPHA_FORMULA = "(x^α − αx + α − 1) / (α(α − 1))"
-
-
-def _alpha_family(alpha: float, scale: float = 1.0, shift: float = 0.0) -> dict[str, Any]:
-    power = alpha - 1
-    return {
-        "family": POWER_FAMILY,
-        "power": power,
-        "scale": scale,
-        "shift": shift,
-        "slope_at_zero": -1 / power if power > 0 else -math.inf,
-        "cost_at_zero": 1 / alpha if alpha > 0 else math.inf,
-        "pole": shift - scale / power if power < 0 else math.inf,
-        "trend": 1 if shift < 0 else -1 if alpha <= 2 else 0,
-    }
-
-
-# `Generator` explains each entry's arguments.
-_TABLE = (
-    Generator("kl", "x log x", **_alpha_family(1.0, shift=1.0)),
-    Generator("reverse_kl", "−log x", **_alpha_family(0.0, shift=-1.0)),
-    Generator("jeffreys", "(x − 1) log x", family_named("jeffreys"), power=0.0),
-    Generator("hellinger", "(1 − √x)²", **_alpha_family(0.5, scale=0.5)),
-    Generator(
-        "jensen_shannon",
-        "x log x − (x + 1) log((x + 1)/2)",
-        family_named("jensen_shannon"),
-        power=-1.0,
-        cost_at_zero=math.log(2),
-        pole=math.log(2),
-    ),
-    Generator("chi_squared", "(x − 1)²", **_alpha_family(2.0, scale=2.0)),
-    Generator("neyman", "(x − 1)² / x", **_alpha_family(-1.0, scale=2.0)),
-    Generator(
-        "le_cam",
-        "(x − 1)² / (x + 1)",
-        family_named("le_cam"),
-        power=-2.0,
-        slope_at_zero=-3.0,
-        cost_at_zero=1.0,
-        pole=1.0,
-    ),
-)
-_NAMED = {generator.name: generator for generator in _TABLE}
-
-DIVERGENCES = {generator.name: generator.formula for generator in _TABLE}
-"""The name of each built-in generator, with its formula."""
-DIVERGENCES["alpha"] = _ALPHA_FORMULA
+_NAMED = {entry.name: Generator(**vars(entry)) for entry in TABLE}
 
 DivergenceLike: TypeAlias = str | Generator
 
@@ -87,7 +39,7 @@ class Alpha(Generator):
             raise InvalidParameterError(
                 f"alpha is {alpha:g}: it must be between −{MAX_ALPHA:g} and {MAX_ALPHA:g}"
             )
-        super().__init__("alpha", _ALPHA_FORMULA, alpha=alpha, **_alpha_family(alpha))
+        super().__init__("alpha", ALPHA_FORMULA, alpha=alpha, **alpha_family(alpha))
 
     def __repr__(self) -> str:
         return f"Alpha({self.alpha})"

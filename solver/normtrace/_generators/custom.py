@@ -9,7 +9,7 @@ import numpy as np
 
 from normtrace._arrays import Floats, frozen
 from normtrace._generators.custom_checks import GRID, Function, at_zero, call, require_consistent
-from normtrace._generators.generator import NO_FAMILY, Generator
+from normtrace._generators.generator import Generator
 from normtrace._kernels import integrals
 from normtrace._kernels.blocks import Nodes, Terms, scratch
 from normtrace._kernels.constants import EPS, FAR, LIFT, PANEL, WIDTH
@@ -82,8 +82,8 @@ class Divergence(Generator):
         super().__init__(
             name,
             "the caller's own",
-            NO_FAMILY,
-            max(power, 0.1) if floor > -math.inf else min(power, 0.0),
+            family=None,
+            power=max(power, 0.1) if floor > -math.inf else min(power, 0.0),
             shift=shift,
             slope_at_zero=floor - shift,
             cost_at_zero=at_zero(f) + shift,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from normtrace._arrays import Floats, frozen
 from normtrace._data import checks
+from normtrace._generators.table import Definition
 from normtrace._kernels import integrals
 from normtrace._kernels.blocks import NONE, Nodes, scratch
 from normtrace._kernels.formulas import FAMILIES, family_named
@@ -18,28 +18,15 @@ from normtrace._kernels.integrals import LOG_DENSITY
 from normtrace._kernels.state import NO_START, Points
 from normtrace._runtime.lazy import lazy
 
-POWER_FAMILY = family_named("alpha")
-NO_FAMILY = -1
+_NOT_COMPILED = -1
 
 
-@dataclass(frozen=True, repr=False)
-class Generator:
+class Generator(Definition):
     """The convex function f that defines an f-divergence. `nt.divergence` gives the built-in ones.
-
-    It is held as f(x) = scale·f₀(x) + shift·(x − 1), where f₀′(1) = 0.
 
     Attributes:
         name: What callers ask for it by.
         formula: f(x), as text.
-        family: The place of f₀'s compiled formulas in `FAMILIES`.
-        power: The power of x that f₀′ resembles at large x, up to a constant: 0 for log x, and −1
-            for 1 − 1/x. In the α family it is α − 1. Elsewhere it only speeds up the search.
-        scale: See above.
-        shift: f′(1).
-        slope_at_zero: f₀′(0). Where it is finite, large losses can get a density of exactly 0.
-        cost_at_zero: f₀(0).
-        pole: f′(∞). Where it is finite, a low enough loss would get an infinite density.
-        trend: 1 if N rises with λ for all losses, −1 if it falls, and 0 if it can do both.
         alpha: The α of an `nt.Alpha`, and otherwise None.
 
     Example:
@@ -47,18 +34,6 @@ class Generator:
         >>> kl.formula, kl.clipped
         ('x log x', False)
     """
-
-    name: str
-    formula: str
-    family: int
-    power: float
-    scale: float = 1.0
-    shift: float = 0.0
-    slope_at_zero: float = -math.inf
-    cost_at_zero: float = math.inf
-    pole: float = math.inf
-    trend: int = -1
-    alpha: float | None = None
 
     @property
     def label(self) -> str:
@@ -73,12 +48,12 @@ class Generator:
     @property
     def compiled(self) -> bool:
         """Whether the kernels hold its formulas. A caller's own are evaluated by NumPy."""
-        return self.family != NO_FAMILY
+        return self.family is not None
 
     @property
     def is_power(self) -> bool:
         """Whether it is of the α family, up to its scale and shift."""
-        return self.family == POWER_FAMILY
+        return self.family == "alpha"
 
     @property
     def is_kl(self) -> bool:
@@ -114,15 +89,19 @@ class Generator:
 
     def _conjugate(self, t: Floats, log_p: Floats) -> Floats:
         """f₀*(t) from log p. As t·p − f(p), it would cancel near the pole."""
-        return FAMILIES[self.family].conjugate(self.power, log_p)
+        return FAMILIES[self._family_number].conjugate(self.power, log_p)
 
     # The rest is for the solver.
+
+    @property
+    def _family_number(self) -> int:
+        return _NOT_COMPILED if self.family is None else family_named(self.family)
 
     @lazy
     def _template(self) -> Points:
         points = Points.zeros(1)
         constants = points.generator
-        constants.family, constants.is_power = self.family, self.is_power
+        constants.family, constants.is_power = self._family_number, self.is_power
         constants.power, constants.scale, constants.shift = self.power, self.scale, self.shift
         constants.slope_at_zero, constants.cost_at_zero = self.slope_at_zero, self.cost_at_zero
         points.search.y = NO_START

@@ -1,8 +1,9 @@
 """The formulas of the built-in generators: one file for each family.
 
-To add a generator, add a file here and an entry to the table in `_generators/builtin.py`. Every
+To add a generator, add a file here and an entry to the table in `_generators/table.py`. Every
 file in this folder whose name has no leading underscore is a family, and defines the three
-functions of `Family`. `le_cam.py` is the shortest example.
+functions of `Family`. `jensen_shannon.py` is an example whose f′ has an inverse in closed
+form, `jeffreys.py` one whose f′ is inverted by iteration, and `le_cam.py` a clipped one.
 
 Write the formulas for the centred generator, whose f′(1) is 0. The answers are good to 1e-12 only
 if nothing cancels near p = 1, near a pole or near p = 0, so carry p − 1 beside p: `exp_pair` and
