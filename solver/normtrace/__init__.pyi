@@ -18,8 +18,8 @@ from ._api.reweight import reweight as reweight
 from ._api.solution import FIELDS as FIELDS
 from ._api.solution import Solution as Solution
 from ._api.span import default_span as default_span
-from ._api.tail_risk import TailContributions as TailContributions
-from ._api.tail_risk import TailRisk as TailRisk
+from ._api.tail_results import TailContributions as TailContributions
+from ._api.tail_results import TailRisk as TailRisk
 from ._api.tail_risk import tail_contributions as tail_contributions
 from ._api.tail_risk import tail_risk as tail_risk
 from ._api.warmup import warm_up as warm_up

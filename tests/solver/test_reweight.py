@@ -264,6 +264,13 @@ def test_bad_input_names_its_cause(people, targets, message):
         nt.reweight(table.assign(blank=people["sex"].where(known)), **targets)
 
 
+def test_a_column_can_have_a_mean_and_shares():
+    found = nt.reweight({"x": [0, 1, 2]}, means={"x": 1.2}, shares={"x": {1: 0.2}})
+    assert_allclose(found.probabilities(), [0.3, 0.2, 0.5])
+    slope = -np.log(5 / 3) / 2
+    assert found.multipliers == {"x": pytest.approx({None: slope, 1: np.log(1.5) - slope})}
+
+
 def test_a_missing_value_with_no_weight_is_no_sample():
     table = {"x": [0.0, np.nan, 1, 1], "g": ["a", None, "a", "b"]}
     found = nt.reweight(table, means={"x": 0.8}, shares={"g": {"b": 0.5}}, weights=[1, 0, 1, 1])

@@ -1,10 +1,13 @@
 """VaR, CVaR and EVaR against their definitions in exact arithmetic, and against skfolio."""
 
+import copy
+import pickle
 import tracemalloc
 from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -190,6 +193,24 @@ def test_the_nodes_of_a_continuous_law_are_not_taken_for_samples():
     with pytest.raises(nt.InvalidLossesError, match="use risk_bounds"):
         nt.tail_risk(law)
     assert nt.risk_bounds(law, tail=0.05).upper_risk == pytest.approx(np.sqrt(-2 * np.log(0.05)))
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda item: pickle.loads(pickle.dumps(item))])
+def test_a_copy_that_has_yet_to_solve_has_the_same_windows(clone):
+    values, options = [1.0, 5, 2, 8, 3], {"tail": 1.0, "window": 2, "weights": [1, 1, 2, 2, 6]}
+    means = pytest.approx([3, 3, 5, 4.25])
+    assert clone(nt.tail_risk(values, **options)).cvar == means
+    assert clone(nt.risk_bounds(values, **options)).upper.risk == means
+
+
+def test_columns_can_be_named_as_for_reweighting(losses):
+    weights = pd.Series(np.linspace(0, 1, len(losses)), losses.index)
+    expected = skfolio(losses["BAC"], 0.05, weights)[1]
+    assert nt.tail_risk(dict(losses), weights=weights[::-1]).cvar["BAC"] == pytest.approx(expected)
+    for table in (losses.to_dict("list"), pa.table(losses.reset_index(drop=True))):
+        assert nt.tail_risk(table, weights=weights).cvar[2] == pytest.approx(expected)
+        parts = nt.tail_contributions(table, holdings={"BAC": 1}, weights=weights)
+        assert parts.cvar == pytest.approx([expected])
 
 
 def test_the_answer_is_that_of_the_losses_as_they_were():

@@ -41,7 +41,8 @@ def run(arguments: Namespace) -> None:
         inputs.require_finite(table)
         progress.begin("Solving")
         found = nt.reweight(
-            dict(zip(numeric, table.arrays, strict=True)) | {c: table.text(c) for c in counted},
+            dict(zip(numeric, table.arrays, strict=True))
+            | {name: np.array(table.text(name), object) for name in counted},
             generator,
             bounds=arguments.bounds,
             weights=table.weights,
@@ -98,7 +99,7 @@ def _as_table(found: nt.Reweighting, heading: str, size: int) -> str:
 
 def _as_csv(found: nt.Reweighting) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(vars(found.targets[0])), lineterminator="\n")
+    writer = csv.DictWriter(text, list(nt.MetTarget.__dataclass_fields__), lineterminator="\n")
     writer.writeheader()
     for line in found.targets:
         names = {

@@ -26,7 +26,6 @@ from normtrace.errors import InvalidParameterError, PrecisionError
 __all__ = ["MetTarget", "Reweighting", "reweight"]
 
 
-
 class Reweighting:
     """The new weights, and how they differ from the old.
 
@@ -94,14 +93,13 @@ class Reweighting:
 
         For an array of features this is an array, with 0 for a free column. For named columns,
         or with shares, it is a dict of those that have targets, and a categorical column's entry
-        is a dict by category.
+        is a dict by category, with None for any target on its mean.
         """
-        found: dict[Hashable, Any] = {}
+        nested: dict[Hashable, dict[Hashable, float]] = {}
         for line in self.targets:
-            own, key = found, line.column
-            if line.category is not None:
-                own, key = found.setdefault(line.column, {}), line.category
-            own[key] = own.get(key, 0.0) + line.multiplier
+            own = nested.setdefault(line.column, {})
+            own[line.category] = own.get(line.category, 0.0) + line.multiplier
+        found = {name: own[None] if list(own) == [None] else own for name, own in nested.items()}
         if self._by_name or any(line.category is not None for line in self.targets):
             return found
         return np.array([found.get(name, 0.0) for name in self._names])

@@ -81,7 +81,8 @@ class Batch(NamedTuple):
     @property
     def stride(self) -> int:
         """From the start of one row in `flat(values)` to that of the next."""
-        return 1 if self.series else self.values.shape[1]
+        # Pickling gives each window memory of its own.
+        return self.values.shape[1] if self.values.flags.c_contiguous else 1
 
     def row_numbers(self) -> Ints:
         """Of each problem, in `shape`."""

@@ -1,6 +1,6 @@
 """The caller's table: its columns by name, as numbers or as categories."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -30,12 +30,13 @@ class Table:
         columns = features.values() if isinstance(features, Mapping) else ()
         self.index = next((own[0] for own in map(labels_of, (features, *columns)) if own), None)
         self.labels: Labels = () if self.index is None else (self.index,)
-        self.names: list[Hashable] = _column_names(features)
+        self.names: list[Hashable] = column_names(features)
         self._columns = features
         if not self.names and not isinstance(features, Mapping):
             self.matrix = _as_matrix(features)
             self.names, self._columns = list(range(self.matrix.shape[1])), self.matrix.T
-        if not self.names or not np.ndim(first := self._columns[self.names[0]]) or not len(first):
+        first = self._columns[self.names[0]] if self.names else ()
+        if not isinstance(first, Sized) or not len(first):
             raise InvalidFeaturesError("the features are empty: give a column with a row a sample")
         self.size, self._known = len(first), set(self.names)
 
@@ -86,6 +87,14 @@ class Table:
             row[:] = values
         return table.T
 
+    def select(self, names: list[Hashable]) -> Any:
+        """As `numbers`, but in a data frame if the rows have labels."""
+        if self.index is None:
+            return self.numbers(names)
+        import pandas
+
+        return pandas.DataFrame(self.numbers(names), self.index, names, copy=False)
+
     def categories(self, name: Hashable) -> tuple[Ints, list[Hashable]]:
         """Each sample's place among the column's distinct values, or −1 if missing; and those."""
         column = self._column(name)
@@ -117,7 +126,7 @@ class Table:
         )
 
 
-def _column_names(features: Any) -> list[Hashable]:
+def column_names(features: Any) -> list[Hashable]:
     """Of a mapping, an Arrow table, a data frame or a structured array. Otherwise none."""
     if isinstance(features, Mapping):
         return list(features)

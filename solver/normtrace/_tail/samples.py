@@ -125,7 +125,7 @@ def _refusal(inputs: Inputs, axis: int | None, at: int, values: Floats) -> Inval
         names = zip(("row", "column"), inputs.labels, index, strict=False)
         where = ", ".join(f"{kind} {labels[place]!s:.40}" for kind, labels, place in names)
     if np.isnan(values[at]):
-        advice = "remove it, or leave NaN out with min_samples, the fewest samples for an answer"
+        advice = "remove it or give it weight 0; tail_risk also leaves NaN out given min_samples"
         return InvalidLossesError(f"the loss at {where} is NaN: {advice}")
     return InvalidLossesError(
         f"the loss at {where} is {values[at]:g}, and tail risk needs losses below {_LARGEST:g} in "
