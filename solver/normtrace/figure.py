@@ -1,7 +1,9 @@
 """The one definition of the figure: `plotting` draws it with Matplotlib, the web page in SVG."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from normtrace._kernels.results import FEW_SAMPLES
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ class Definition:
     x_label: str
     threshold_label: str
     threshold_note: str
+    few_samples: float
+    many_samples: float
+    few_note: str
+    few_opacity: float
+
+    def too_few(self, effective_samples: Any, size: int) -> Any:
+        """Whether few of many samples carry P, so that it says little about what they came from."""
+        return (effective_samples < self.few_samples) & (size >= self.many_samples)
 
 
 FIGURE = Definition(
@@ -41,7 +51,7 @@ FIGURE = Definition(
         Panel("normalization", "Normalization N", "makes the weights sum to 1", scale="asinh"),
         Panel("risk", "Risk", "mean loss under P"),
         Panel("distance", "Distance", "divergence of P from Q", scale="log"),
-        Panel("ess_fraction", "Effective sample size", "as a share of the samples", limits=(0, 1)),
+        Panel("ess_fraction", "Effective sample size", "share of samples", limits=(0, 1)),
     ),
     # The first six colours are from Okabe and Ito's palette for colour-blind readers.
     styles=(
@@ -60,4 +70,8 @@ FIGURE = Definition(
     x_label="λ",
     threshold_label="λ*",
     threshold_note="below it, some samples get no weight",
+    few_samples=FEW_SAMPLES,
+    many_samples=10 * FEW_SAMPLES,
+    few_note=f"Where pale, fewer than {FEW_SAMPLES:g} samples carry P",
+    few_opacity=0.3,
 )

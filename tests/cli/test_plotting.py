@@ -2,6 +2,7 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib import pyplot
+from scipy import special, stats
 
 import normtrace as nt
 from normtrace.figure import FIGURE
@@ -30,6 +31,27 @@ def test_curves_are_overlaid_and_lambda_star_is_marked(tmp_path):
     for axes in figure.axes:
         assert axes.lines[-1].get_xdata() == pytest.approx([0.5, 0.5])
         assert [text.get_text() for text in axes.texts] == ["λ*"]
+
+
+def test_a_curve_is_pale_where_few_of_many_samples_carry_p(tmp_path):
+    losses = np.random.default_rng(0).normal(size=300)
+    figure = plot(nt.trace(losses, "kl"), path=tmp_path / "out.svg")
+    assert "fewer than 30 samples" in figure.legends[0].texts[-1].get_text()
+    for axes in figure.axes:
+        solid, pale, edge = axes.lines
+        lambdas = solid.get_xdata()
+        counts = 1 / (special.softmax(-losses / lambdas[:, None], axis=1) ** 2).sum(axis=1)
+        first = lambdas[counts >= 30][0]
+        assert list(edge.get_xdata()) == [first] and pale.get_alpha() < 1
+        np.testing.assert_array_equal(np.isfinite(solid.get_ydata()), lambdas >= first)
+        np.testing.assert_array_equal(np.isfinite(pale.get_ydata()), lambdas <= first)
+    assert len(plot(nt.trace(losses[:299], "kl"), path=tmp_path / "out.svg").axes[0].lines) == 1
+
+
+def test_a_law_has_no_samples_to_run_out_of_and_its_lambda_star_is_an_atom(tmp_path):
+    curve = nt.trace(nt.Losses.from_distribution(stats.chi2(5)), "reverse_kl", (1, 10))
+    texts = [text.get_text() for text in plot(curve, path=tmp_path / "out.svg").legends[0].texts]
+    assert texts == ["reverse_kl", "λ*: below it, P has an atom at the extreme loss"]
 
 
 def test_names_are_not_formulas(tmp_path):

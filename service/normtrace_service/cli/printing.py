@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from normtrace._kernels.results import FEW_SAMPLES
+from normtrace.figure import FIGURE
 from normtrace_service import bodies
 from normtrace_service.cli.inputs import Input, printable
 from normtrace_service.cli.questions import Answer, Results
 
-_MANY_SAMPLES = 10 * FEW_SAMPLES
 _HEADINGS = {
     "bound": "",
     "lam": "λ",
@@ -116,7 +115,7 @@ def _readable(name: str, values: list[Any]) -> list[str]:
 
 def _note(row: dict[str, Any], effective_samples: float, size: int) -> str:
     note = "  saturated" if row["saturated"] else "" if row["admissible"] else "  sparse"
-    if effective_samples < FEW_SAMPLES and size >= _MANY_SAMPLES and not row["saturated"]:
+    if FIGURE.too_few(effective_samples, size) and not row["saturated"]:
         note += f"  only {effective_samples:.2g} samples"
     return note if row.get("reached", True) else note + "  not reached"
 
