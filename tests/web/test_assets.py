@@ -27,3 +27,11 @@ def test_the_page_draws_the_figure_that_the_library_defines(shared_server):
 
 def test_only_assets_are_served(shared_server):
     assert shared_server.http.get("/assets/__init__.py").status_code == 404
+
+
+def test_the_page_is_told_every_value_that_the_upload_takes(shared_server):
+    """Its controls are built from this list, so it can answer any question that the reader asks."""
+    options = {each["name"]: each for each in shared_server.http.get("/assets/reading.json").json()}
+    assert {"column", "log_weight_column", "lines", "sheet"} < options.keys()
+    assert options["header"]["choices"] == ["true", "false"]
+    assert options["decimal"]["choices"] == ["point", "comma"]

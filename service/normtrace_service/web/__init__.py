@@ -1,12 +1,13 @@
 """The page at `/`: static files that use the public API, as any other caller would."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response
 
 from normtrace.figure import FIGURE
+from normtrace.readers import ReadOptions
 
 _MEDIA_TYPES = {
     ".css": "text/css",
@@ -23,11 +24,23 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+_READING = [
+    {
+        "name": option.name,
+        "help": option.metadata["help"],
+        "default": option.default,
+        "choices": ("true", "false") if option.type == bool | None else option.metadata["choices"],
+    }
+    for option in fields(ReadOptions)
+]
 _ASSETS = {
     path.name: path.read_bytes()
     for path in Path(__file__).with_name("assets").iterdir()
     if path.suffix in _MEDIA_TYPES
-} | {"figure.json": json.dumps(asdict(FIGURE)).encode()}
+} | {
+    "figure.json": json.dumps(asdict(FIGURE)).encode(),
+    "reading.json": json.dumps(_READING).encode(),
+}
 
 router = APIRouter(include_in_schema=False)
 

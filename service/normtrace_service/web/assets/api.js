@@ -1,65 +1,45 @@
 // Calls to the public API.
 
+/** An error to show: the service's, or the page's own. */
 export class Problem extends Error {
-  constructor({ code, status, detail, columns }) {
+  constructor({ code, status, detail, choices }) {
     super(detail);
     this.code = code;
-    this.passing = code === "unreachable" || status === 503;
-    this.columns = columns ?? [];
+    this.choices = choices ?? [];
+    /** Whether the service failed, as against refusing what was asked. */
+    this.outage = code === "no_reply" || status >= 500 || status === 408;
   }
 }
 
-let key = "";
-export const setKey = (value) => (key = value.trim());
-export const hasKey = () => key !== "";
 export const address = (path) => new URL(path, document.baseURI).href;
 
-export async function request(path, { body, type } = {}) {
-  let response;
+export async function request(path, { body, type, key, signal } = {}) {
+  // No header can carry such a key, and fetch would fail as if the service were down.
+  if (key && /[^ -~]/.test(key)) throw new Problem({ code: "unauthorized" });
+  const headers = { ...(type && { "Content-Type": type }), ...(key && { Authorization: `Bearer ${key}` }) };
+  let response, text;
   try {
-    const headers = { ...(type && { "Content-Type": type }), ...(key && { Authorization: `Bearer ${key}` }) };
-    response = await fetch(address(path), { method: body ? "POST" : "GET", headers, body });
+    response = await fetch(address(path), { method: body ? "POST" : "GET", headers, body, signal });
+    text = await response.text();
   } catch {
-    throw new Problem({
-      code: "unreachable",
-      detail: "The request did not get through. The service may be down, or the file has changed since you chose it.",
-    });
+    const other = body instanceof File ? ", or the file has changed since you chose it" : "";
+    throw new Problem({ code: "no_reply", detail: `The request did not get through. The service may be down${other}.` });
   }
-  if (response.ok) return response;
-  const problem = await response.json().catch(() => ({ detail: `The service answered ${response.status}.` }));
-  throw new Problem(problem);
+  if (response.ok) return text;
+  const { status, headers: received } = response;
+  const explained = received.get("Content-Type") === "application/problem+json";
+  throw new Problem(explained ? JSON.parse(text) : { status, detail: `The service answered ${status}.` });
 }
 
-export const getJson = async (path) => (await request(path)).json();
+export const requestJson = async (path, options) => JSON.parse(await request(path, options));
 
-/** A file that the service has read. It is only cached there, so nothing is left in the store. */
-export class Dataset {
-  static async upload(source, options) {
-    const dataset = new Dataset();
-    dataset.source = source;
-    dataset.path = `v1/datasets?${new URLSearchParams({ format: source.format, ...options, keep: false })}`;
-    dataset.info = await dataset.#send();
-    return dataset;
-  }
-
-  #resending = null;
-
-  async #send() {
-    const body = this.source.blob;
-    return (await request(this.path, { body, type: "application/octet-stream" })).json();
-  }
-
-  async ask(path, fields) {
-    const body = JSON.stringify({ dataset: this.info.id, ...fields });
-    const post = async () => (await request(path, { body, type: "application/json" })).json();
-    try {
-      return await post();
-    } catch (problem) {
-      if (problem.code !== "dataset_not_found") throw problem;
-      // Evicted, or the service has restarted. Questions asked together share one upload.
-      this.#resending ??= this.#send().finally(() => (this.#resending = null));
-      await this.#resending;
-      return post();
-    }
-  }
+/** The results of the calls that succeed, and the refusals of the rest. Any other error is thrown. */
+export async function askEach(subjects, ask) {
+  const outcomes = await Promise.allSettled(subjects.map(ask));
+  const refusals = outcomes.flatMap(({ status, reason }, i) => {
+    if (status === "fulfilled") return [];
+    if (!(reason instanceof Problem) || reason.outage || reason.code === "unauthorized") throw reason;
+    return [Object.assign(reason, { subject: subjects[i].label })];
+  });
+  return { results: outcomes.flatMap(({ value }) => value ?? []), refusals };
 }

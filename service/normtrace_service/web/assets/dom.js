@@ -1,6 +1,7 @@
 // Building elements. Children are appended as nodes or as text, never parsed as markup.
 
 export const byId = (id) => document.getElementById(id);
+export const on = (id, event, handler) => byId(id).addEventListener(event, handler);
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -14,17 +15,17 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** A number for reading, to this many significant digits. */
-export function readable(number, digits = 4) {
-  const rounded = Number(number.toPrecision(digits));
-  const size = Math.abs(rounded);
-  const plain = size === 0 || (size >= 1e-3 && size < 10 ** Math.max(5, digits));
-  const text = plain ? String(rounded) : rounded.toExponential().replace("e+", "e");
-  return text.replaceAll("-", "−");
+/** Leaves a control that is right alone, and so its caret too. */
+export function setValue(control, value) {
+  if (control.value !== value) control.value = value;
 }
 
-/** The digits that it takes to tell apart numbers between `low` and `high`. */
-export function digitsFor(low, high) {
-  const shared = Math.log10(Math.max(Math.abs(low), Math.abs(high)) / (high - low));
-  return Number.isFinite(shared) ? Math.min(17, 4 + Math.max(0, Math.floor(shared))) : 4;
+/** `draw`, but skipped when its arguments are the same as last time. */
+export function whenChanged(draw) {
+  let last = null;
+  return (...given) => {
+    if (last?.length === given.length && given.every((each, i) => Object.is(each, last[i]))) return;
+    last = given;
+    draw(...given);
+  };
 }

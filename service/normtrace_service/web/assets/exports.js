@@ -1,43 +1,49 @@
-// What can be taken away from the page: a CSV file, and the same requests for a shell.
+// What can be taken away from the page. Neither is offered while it is stale.
 
-import { address, hasKey } from "./api.js";
+import { curvesCsv } from "./csv.js";
+import { byId, html, on, whenChanged } from "./dom.js";
+import { curlScript } from "./shell.js";
+import { state, update } from "./state.js";
 
-export const shellWord = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+const { curves, answer } = state.stages;
 
-export function curlScript(dataset, curves) {
-  const curl = (path, type) =>
-    `curl -sS ${shellWord(address(path))} -H 'Content-Type: ${type}'` +
-    (hasKey() ? ' -H "Authorization: Bearer $NORMTRACE_API_KEY"' : "");
-  const upload = `${curl(dataset.path, "application/octet-stream")} --data-binary @-`;
-  const questions = curves.map(({ question }) => {
-    const body = JSON.stringify({ dataset: dataset.info.id, ...question });
-    return `${curl("v1/curve", "application/json")} \\\n  -d ${shellWord(body)}`;
+function script() {
+  const traced = state.curlCurves ? curves.value.traced : [];
+  return curlScript(answer.value.dataset, [...answer.value.requests, ...traced.map(({ request }) => request)]);
+}
+
+// It may hold a long paste, so it is written out only while it is on view.
+const showScript = whenChanged((answered, traced, open) => {
+  byId("curl").textContent = answered && open ? script() : "";
+  byId("copy").textContent = "Copy curl";
+});
+
+export function showExports() {
+  const hasCurves = curves.fresh && curves.value.traced.length > 0;
+  const hasScript = answer.fresh && answer.value.rows.length > 0 && (hasCurves || !state.curlCurves);
+  byId("download").disabled = !hasCurves;
+  byId("copy").disabled = !hasScript;
+  showScript(hasScript ? answer.value : null, state.curlCurves ? curves.value : null, byId("curl-details").open);
+}
+
+export function wireExports() {
+  on("curl-curves", "change", ({ target }) => update({ curlCurves: target.checked }));
+  on("curl-details", "toggle", showExports);
+  on("download", "click", () => {
+    const href = URL.createObjectURL(new Blob([curvesCsv(curves.value)], { type: "text/csv" }));
+    html("a", { href, download: "normtrace-curves.csv" }).click();
+    URL.revokeObjectURL(href);
   });
-  return [`${dataset.source.shell} |\n  ${upload}`, ...questions].join("\n");
-}
-
-/** Quoted, and with an apostrophe before anything that a spreadsheet would take for a formula. */
-function textCell(text) {
-  // A spreadsheet that splits on semicolons or tabs ignores these quotes, so look after those too.
-  const inert = text.replace(/(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])/g, "$1'");
-  return `"${inert.replaceAll('"', '""')}"`;
-}
-
-export function curvesCsv(dataset, curves) {
-  const first = curves[0].reply;
-  const fields = Object.keys(first).filter((name) => name !== "lambdas" && Array.isArray(first[name]));
-  const origin = [dataset.source.name, dataset.info.column ?? ""].map(textCell);
-  const rows = curves.flatMap(({ reply }) =>
-    reply.lambdas.map((lam, i) => [reply.divergence, reply.alpha, lam, ...fields.map((f) => reply[f][i]), ...origin]),
-  );
-  const header = ["divergence", "alpha", "lam", ...fields, "source", "column"];
-  return [header, ...rows].map((row) => `${row.join(",")}\n`).join("");
-}
-
-export function download(name, text) {
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
-  link.download = name;
-  link.click();
-  URL.revokeObjectURL(link.href);
+  on("copy", "click", async () => {
+    try {
+      await navigator.clipboard.writeText(script());
+      byId("copy").textContent = "Copied";
+    } catch {
+      // Browsers allow the clipboard only on HTTPS and localhost: select it for copying by hand.
+      byId("curl-details").open = true;
+      showExports();
+      byId("curl").focus();
+      getSelection().selectAllChildren(byId("curl"));
+    }
+  });
 }

@@ -1,32 +1,39 @@
-// Where losses come from. A source has a name, a blob, its format, and how a shell would get it.
+// Where losses come from. A source has a name, a way to get its bytes, and how a shell would get them.
 
 import { address, request } from "./api.js";
-import { shellWord } from "./exports.js";
+import { printText, shellWord } from "./shell.js";
 
-const FORMATS = {
-  f64: "f64", f32: "f32", npy: "npy", tsv: "tsv", txt: "txt",
-  json: "json", jsonl: "json", ndjson: "json",
-  parquet: "parquet", parq: "parquet", pq: "parquet",
-  arrow: "arrow", arrows: "arrow", feather: "arrow", ipc: "arrow",
-};
+let serial = 0; // Two files may have the same name.
 
 export function fromFile(file) {
-  const suffix = file.name.split(".").pop().toLowerCase();
-  const format = Object.hasOwn(FORMATS, suffix) ? FORMATS[suffix] : "csv";
-  return { name: file.name, blob: file, format, shell: `cat ${shellWord(`./${file.name}`)}` };
+  // The service tells every other format by its bytes.
+  const format = /\.(f64|f32|csv|tsv)(\.gz)?$/i.exec(file.name)?.[1].toLowerCase();
+  return { serial: ++serial, name: file.name, format, bytes: () => file, shell: `cat ${shellWord(`./${file.name}`)}` };
 }
 
-export function fromText(text) {
-  const format = /^\s*[[{]/.test(text) ? "json" : "txt";
-  return { name: "Pasted numbers", blob: new Blob([text]), format, shell: `printf %s ${shellWord(text)}` };
-}
+export const fromText = (text) => ({
+  serial: ++serial,
+  name: "Pasted numbers",
+  text,
+  format: "txt",
+  bytes: () => new Blob([text]),
+  get shell() {
+    return printText(text);
+  },
+});
 
-export async function fromExample() {
+export function fromExample() {
   const path = "assets/example.csv";
   return {
+    serial: ++serial,
     name: "Random logistic models on breast-cancer data",
-    blob: await (await request(path)).blob(),
     format: "csv",
+    bytes: async () => new Blob([await request(path)]),
     shell: `curl -sS ${shellWord(address(path))}`,
   };
 }
+
+export const isPasted = (source) => source?.text !== undefined;
+
+/** Pasted, with no names, and none of the tabs that would come with a sheet's cells. */
+export const isPlainNumbers = (source) => isPasted(source) && /^[-+−\d.,;e \r\n]+$/i.test(source.text);
