@@ -7,6 +7,7 @@ are what most batches ask for, and on short rows the search would cost several t
 import math
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from normtrace._arrays import Floats, Ints, Reals
 from normtrace._kernels.constants import EPS
@@ -15,12 +16,13 @@ from normtrace._kernels.integrals import LANES
 from normtrace._kernels.jit import formula, kernel, routine, summation
 
 _RUN = 1024
-_SHORT_ROW = 64  # longer ones gain more from the general search, which drops clipped samples
+# The general search has a warm start, which pays on a longer row that is dense, or on very many.
+_SHORT_ROW, _MOST_CANDIDATES = 64, 2048
 _LEAST_POWER = 0.04  # rounding grows by its inverse
 
 
-def covers(power: float, size: int) -> bool:
-    return power in (0.0, 0.5, 1.0) or (_LEAST_POWER <= power < 1 and size <= _SHORT_ROW)
+def covers(power: float) -> bool:
+    return power == 0 or _LEAST_POWER <= power <= 1
 
 
 @formula
@@ -55,24 +57,38 @@ def _softmax(values: Floats, sign: float, least: float, inverse_mu: float, out: 
         out[i] *= 1 / total
 
 
+@routine
+def _find_candidates(
+    values: Reals, sign: float, least: float, inverse_reach: float, gaps: Floats, places: Ints
+) -> int:
+    """Packs the samples whose gap is below 1, which no threshold exceeds. Returns how many."""
+    count, bound = np.uint64(0), least + 1 / inverse_reach
+    for start in range(0, len(values), 64):
+        run, flags = values[start : start + 64], np.uint64(0)
+        for i in range(len(run)):  # a bit for each, which vectorises and leaves no branch to miss
+            flags |= np.uint64(sign * run[i] <= bound) << np.uint64(i)
+        while flags:
+            place = trailing_zeros(flags)
+            gaps[count] = gap = (sign * run[place] - least) * inverse_reach
+            places[count] = start + np.int64(place)
+            count += np.uint64(gap < 1)
+            flags &= flags - np.uint64(1)
+    return int(np.int64(count))
+
+
 @formula
-def _sparse(
-    values: Reals,
-    sign: float,
-    least: float,
-    inverse_reach: float,
-    squared: bool,
-    gaps: Floats,
-    places: Ints,
-    out: Reals,
-) -> bool:
+def _keep_below(ceiling: float, gaps: Floats, places: Ints, count: int) -> int:
+    kept = 0
+    for k in range(count):
+        gap = gaps[k]
+        gaps[kept], places[kept] = gap, places[k]
+        kept += gap < ceiling
+    return kept
+
+
+@formula
+def _sparse(squared: bool, gaps: Floats, places: Ints, count: int, out: Reals) -> bool:
     """P = (threshold − gap)₊, or its square. Returns whether rounding has left it sound."""
-    count = 0
-    for i in range(len(values)):  # the threshold is at most 1
-        gap = (sign * values[i] - least) * inverse_reach
-        if gap < 1:
-            gaps[count], places[count] = gap, i
-            count += 1
     ceiling = 1.0
     while True:  # solve as if all were active; if some are not, lower the ceiling and drop them
         first = second = largest = 0.0
@@ -91,15 +107,9 @@ def _sparse(
             mass = (count * ceiling - 2 * first) * ceiling + second
             threshold = ceiling - (mass - math.sqrt(mass)) / (count * ceiling - first)
         ceiling = threshold if threshold < largest else largest
-        before, count = count, 0
-        for k in range(before):
-            gap = gaps[k]
-            gaps[count], places[count] = gap, places[k]
-            count += gap < ceiling
+        count = _keep_below(ceiling, gaps, places, count)
         if not count:
             return False
-    for i in range(len(out)):
-        out[i] = 0.0
     total = 0.0
     for k in range(count):
         height = threshold - gaps[k]
@@ -127,23 +137,14 @@ def _masses(gaps: Floats, threshold: float, power: float, out: Floats) -> tuple[
 
 
 @formula
-def _convex(
-    values: Reals,
-    sign: float,
-    least: float,
-    inverse_reach: float,
-    power: float,
-    work: Floats,
-    out: Reals,
-) -> bool:
+def _convex(power: float, work: Floats, places: Ints, count: int, out: Reals) -> bool:
     """mass^power is a norm, so Newton's method falls to its root with no safeguard."""
-    size = len(values)
-    gaps, masses = work[0, : (size + LANES - 1) & -LANES], work[1]
-    for i in range(len(gaps)):
-        gaps[i] = (sign * values[i] - least) * inverse_reach if i < size else 1.0
-    threshold = 1.0
+    gaps, masses, threshold = work[0], work[1], 1.0
     for _ in range(30):
-        mass, rate = _masses(gaps, threshold, power, masses)
+        padded = (count + LANES - 1) & -LANES
+        for k in range(count, padded):
+            gaps[k] = 1.0
+        mass, rate = _masses(gaps[:padded], threshold, power, masses)
         excess = mass - 1
         near = excess < 1e-3
         fall = (
@@ -152,10 +153,12 @@ def _convex(
             else mass - _power(mass, 1 - power)
         )
         if abs(fall) <= 4 * EPS * threshold * rate:
-            for i in range(size):
-                out[i] = masses[i] * (1 / mass)
+            for k in range(count):
+                out[places[k]] = masses[k] * (1 / mass)
             return True
         threshold -= fall / rate
+        if count > _SHORT_ROW and not near:
+            count = _keep_below(threshold, gaps, places, count)
     return False
 
 
@@ -173,9 +176,20 @@ def entmax_rows(
             return False
         if not power:
             _softmax(own, sign, least, inverse, out[row])
-        elif power == 0.5 or power == 1:
-            if not _sparse(own, sign, least, inverse, power == 0.5, work[0], places, out[row]):
+            continue
+        count, probabilities = (
+            _find_candidates(own, sign, least, inverse, work[0], places),
+            out[row],
+        )
+        for i in range(size):
+            probabilities[i] = 0.0
+        if power == 0.5 or power == 1:
+            if not _sparse(power == 0.5, work[0], places, count, probabilities):
                 return False
-        elif not _convex(own, sign, least, inverse, power, work, out[row]):
+        elif (
+            count > _MOST_CANDIDATES
+            or count == size > _SHORT_ROW
+            or not _convex(power, work, places, count, probabilities)
+        ):
             return False
     return True

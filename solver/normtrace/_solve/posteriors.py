@@ -51,7 +51,7 @@ def _rows(table: Floats, part: slice) -> Floats:
 def _fill_directly(problem: Rows, values: Reals, lams: Floats, out: Reals) -> bool:
     """Returns whether a kernel with no search could answer."""
     generator, sign = problem.generator, problem.sign
-    covered = generator.is_power and entmax.covers(generator.power, problem.size)
+    covered = generator.is_power and entmax.covers(generator.power)
     if not covered or problem.weighted or len(out) != len(values):
         return False
     mus = generator.scale * lams
