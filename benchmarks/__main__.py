@@ -9,6 +9,7 @@ from benchmarks.timing import Comparison, Reading, duration
 NAMES = (
     "curves",
     "posteriors",
+    "layers",
     "questions",
     "tail_risk",
     "reweighting",

@@ -23,7 +23,14 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
+def marked(page):
+    needs_a_framework = re.search(r"import (torch|jax)", "".join(blocks(page, "python")))
+    return pytest.param(page, marks=[pytest.mark.integration] if needs_a_framework else [])
+
+
+@pytest.mark.parametrize(
+    "page", [marked(page) for page in PAGES if blocks(page, "python")], ids=name_of
+)
 def test_the_samples_run(page, live_server, tmp_path):
     program = "\n".join(blocks(page, "python")).replace(DOCUMENTED_ADDRESS, live_server)
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

@@ -8,5 +8,6 @@ results             the reported fields, from the sums at that y
 targets, limits     the search for the λ at which a field reaches a target
 rows, row_search    all of the above in one call, for a row that fits the cache
 entmax, softmax     softmax to sparsemax, without the general search; softmax in float32
+chi_squared         the worst case over a χ² ball, without it too
 bins, chebyshev     the pass that makes a sketch
 """
