@@ -112,7 +112,7 @@ def large_upload() -> Reading:
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
         with Client(server.url) as client:
             began = time.perf_counter()
-            curve = client.curve(losses, "kl", [1])
+            curve = client.curve(client.upload(losses), "kl", [1])
             taken = time.perf_counter() - began
         peak = resident(server.process.pid, "VmHWM")
     assert close(curve.normalization, np.log(np.exp(-losses).mean()) - 1, 2e-12)

@@ -115,6 +115,14 @@ def test_the_time_limit_stops_the_work_and_a_slow_body(start_server):
     wait_until(lambda: server.metric("normtrace_busy_workers") == 0, 10)
 
 
+def test_the_time_limit_stops_the_reading_of_a_file(start_server):
+    server = start_server(max_request_seconds=0.3)
+    slow = gzip.compress(b"a;loss\n" + "x;(1 234,5 €)\ny;n/a\n".encode() * 3_000_000, 1)
+    refusal(server.send(slow, "csv", drop_missing=True), 503, "time_limit_exceeded")
+    wait_until(lambda: server.metric("normtrace_busy_workers") == 0, 5)
+    assert server.http.get("/v1/datasets").json()["datasets"] == []
+
+
 def test_under_overload_the_queue_is_bounded_and_probes_answer(start_server):
     server = start_server(workers=1, max_queue=1)
     question = long_question(server)

@@ -131,6 +131,16 @@ def test_a_name_moves_and_takes_its_old_samples_with_it(server, other, client, p
     assert traces(server, dataset_id(old)) == []
 
 
+def test_a_name_answers_while_it_is_being_replaced(other, client, prefix):
+    client.upload(draw(20_000), name=prefix)
+    with ThreadPoolExecutor(1) as pool:
+        for seed in range(200, 215):
+            replacing = pool.submit(client.upload, draw(20_000, seed), name=prefix)
+            while not replacing.done():
+                other.answer("posterior", prefix=prefix, divergence="kl", lam=1 + seed, top_k=1)
+            replacing.result()
+
+
 def test_equal_samples_under_two_names_live_apart(server, client, prefix):
     losses = draw(20_000, 3)
     (dataset,) = {client.upload(losses, name=prefix + name) for name in "abc"}

@@ -71,11 +71,8 @@ async def ask(request: Request, question: Question[Any]) -> Response:
             return fresh
 
         def answer() -> bytes | Stream:
-            try:
-                reply = question.answer(parsed(), context)
-                return encode(reply) if isinstance(reply, dict) else reply
-            finally:
-                context.reweigh()
+            reply = context.run(partial(question.answer, parsed(), context))
+            return encode(reply) if isinstance(reply, dict) else reply
 
         is_tiny = body.size <= parsing.SMALL_BODY_BYTES and not (body.packed or question.parse)
         reply = recall(parsed(), context.datasets) if is_tiny else None

@@ -1,8 +1,9 @@
 """What a question can use: its samples, its team's datasets, and the limits."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,11 +13,15 @@ from normtrace.errors import InvalidLossesError, InvalidWeightsError
 from normtrace_service.bodies import Floats
 from normtrace_service.core.cache import Dataset
 from normtrace_service.core.datasets import Datasets
-from normtrace_service.schemas.common import Sense
+from normtrace_service.errors import DatasetNotFoundError
+from normtrace_service.schemas.common import Sense, is_id
 from normtrace_service.schemas.requests import Data
+
+T = TypeVar("T")
 
 # Up to here, solving at one λ costs less than hashing and sketching.
 _SMALL = 1024
+_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,23 @@ class Context:
         self.settings = datasets.settings
         self._began = time.time()
         self.used: list[Dataset] = []
+        self._by_name = False
+
+    def run(self, task: Callable[[], T]) -> T:
+        """`task`, again if a name may have moved to new samples while the old were being read."""
+        try:
+            for _ in range(_ATTEMPTS - 1):
+                try:
+                    return task()
+                except DatasetNotFoundError:
+                    if not self._by_name:
+                        raise
+            return task()
+        finally:
+            self.reweigh()
 
     def dataset(self, id_or_name: str) -> Dataset:
+        self._by_name |= not is_id(id_or_name)
         return self._use(self.datasets.get(id_or_name))
 
     def samples(self, data: Data, sense: Sense) -> Samples:
@@ -70,6 +90,7 @@ class Context:
             self.datasets.cache.reweigh(self.used.pop())
 
     def _named_by(self, data: Data) -> Dataset:
+        self._by_name |= not all(map(is_id, data.datasets or [data.dataset or ""]))
         if data.dataset is not None:
             return self.datasets.get(data.dataset)
         if data.datasets is not None:

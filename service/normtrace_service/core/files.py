@@ -61,8 +61,5 @@ def _name(table: str | None, column: str | None) -> str | None:
 
 
 def download(context: Context, id_or_name: str, format: str) -> Stream:
-    try:
-        file = ArrayFile(columns_of(context.dataset(id_or_name).losses), format)
-    finally:
-        context.reweigh()
-    return binary(file, {})
+    columns = context.run(lambda: columns_of(context.dataset(id_or_name).losses))
+    return binary(ArrayFile(columns, format), {})

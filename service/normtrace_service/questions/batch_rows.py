@@ -128,7 +128,9 @@ def _array_numbers(column: list[Any]) -> Ints:
 
 def _floats(column: list[Any]) -> Floats:
     """NaN for anything that is no number."""
-    return np.array([each if type(each) in (int, float) else np.nan for each in column], np.float64)
+    if not set(map(type, column)) <= {int, float}:
+        column = [each if type(each) in (int, float) else np.nan for each in column]
+    return np.array(column, np.float64)
 
 
 def _all_are(kind: type, items: list[Any]) -> bool:

@@ -91,11 +91,15 @@ class Folder:
 
     def delete(self, key: str) -> None:
         path = self._root / key
-        with _reaching(), self._changing() as index:
-            path.unlink(missing_ok=True)  # First: on a full disk, the index needs the room.
-            index.execute("DELETE FROM objects WHERE key = ?", (key,))
-            with suppress(OSError):  # A subfolder's own name is an id or a dataset's name.
-                path.parent.rmdir()
+        with _reaching():
+            if not path.exists():
+                return
+            with self._changing() as index:
+                path.unlink(missing_ok=True)  # First: on a full disk, the index needs the room.
+                index.execute("DELETE FROM objects WHERE key = ?", (key,))
+                with suppress(OSError):  # A subfolder's own name is an id or a dataset's name.
+                    path.parent.rmdir()
+            _flush_folder(path.parent if path.parent.exists() else path.parent.parent)
 
     def scan(self, folder: str, after: str = "") -> Iterator[Entry]:
         query = "SELECT key FROM objects WHERE key > ? AND key < ? ORDER BY key LIMIT ?"
