@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -12,6 +12,7 @@ from normtrace_service.schemas.common import Count, DatasetId, Double, Name, Pre
 from normtrace_service.schemas.replies import Reply
 
 _CENTURY = 100 * 365 * 86400
+_NO_CHOICE: Any = Annotated[None, SkipJsonSchema()]
 
 
 class Options(BaseModel):
@@ -25,7 +26,7 @@ def _reading_options() -> dict[str, Any]:
     for option in fields(ReadOptions):
         choices = option.metadata["choices"]
         # Without null in the schema, a generated client keeps a plain enum.
-        kind = Literal[choices] | SkipJsonSchema[None] if choices else option.type
+        kind = Literal[choices] | _NO_CHOICE if choices else option.type
         options[option.name] = kind, Field(option.default, description=option.metadata["help"])
     return options
 
