@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -12,7 +12,7 @@ from normtrace_service.schemas.common import Count, DatasetId, Double, Name, Pre
 from normtrace_service.schemas.replies import Reply
 
 _CENTURY = 100 * 365 * 86400
-_NO_CHOICE: Any = Annotated[None, SkipJsonSchema()]
+_NO_CHOICE: Any = SkipJsonSchema[None]  # type: ignore[misc]
 
 
 class Options(BaseModel):
