@@ -19,6 +19,7 @@ NAMES = (
     "files",
     "command_line",
     "service",
+    "sharing",
     "soak",
 )
 
