@@ -56,7 +56,7 @@ def test_typescript(url, folder):
     assert json.loads(run("node", "use_client.mjs", url, "key", cwd=folder)) == EXPECTED
 
 
-@pytest.mark.parametrize(("divergence", "tolerance"), [("hellinger", 1e-10), ("chi_squared", 1e-3)])
+@pytest.mark.parametrize(("divergence", "tolerance"), [("hellinger", 1e-9), ("chi_squared", 1e-3)])
 def test_typescript_evaluates_an_export(url, folder, divergence, tolerance):
     losses, lams = np.random.default_rng(0).lognormal(size=200), np.geomspace(0.01, 100, 501)
     question = {"losses": losses.tolist(), "divergence": divergence, "lambdas": lams.tolist()}

@@ -76,6 +76,7 @@ def fit(points: Points, accepted: Flags, nearest: float) -> Fit:
 
         is_level = sizes[..., PANEL // 2] + sizes[..., PANEL // 2 + 1] < 4 * tails
         is_noise = is_level & (misses > 1) & (misses < _NOISE) & (tails > 4 * rounding)
+        is_noise |= 4 * EPS * np.abs(values).min(-1) > allowed.max(-1) + _TINY  # as a huge y is
         coefficients[:, 0, 0] -= points.samples.least[0]
     miss[~usable.all(1) | np.isnan(miss)] = np.inf
     return Fit(coefficients, defect, residual, miss, is_noise.any(1) | ~usable.any(1))
