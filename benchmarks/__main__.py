@@ -8,6 +8,7 @@ from benchmarks.timing import Comparison, Reading, duration
 
 NAMES = (
     "curves",
+    "traced",
     "posteriors",
     "layers",
     "questions",

@@ -97,9 +97,9 @@ class Curve:
     Example:
         >>> curve = nt.trace([0.0, 1.0, 3.0], "hellinger", span=(0.1, 10))
         >>> curve(curve.grid(3)).round(4)
-        array([-0.0578, -0.449 , -1.1467])
+        array([-0.0422, -0.3733, -1.1181])
         >>> curve.at(1.0).probabilities().round(4)
-        array([0.8, 0.1, 0.1])
+        array([0.8487, 0.126 , 0.0253])
     """
 
     def __init__(self, problem: Problem, span: tuple[float, float], rtol: float) -> None:
@@ -128,7 +128,7 @@ class Curve:
 
     @lazy
     def lambda_star(self) -> float:
-        """At and below it, the largest losses get no probability."""
+        """At and below it, the largest losses get no probability; or P has an atom, at a pole."""
         return self._problem.lambda_star()
 
     @property
@@ -205,7 +205,7 @@ class Curve:
 
         Example:
             >>> nt.trace([0.0, 1.0, 3.0], "kl").at([0.5, 2.0]).distance.round(4)
-            array([0.7, 0.1])
+            array([0.7185, 0.1458])
         """
         lams = checks.as_lambdas(lam)
         self._require_inside(lams)
@@ -249,6 +249,9 @@ class Curve:
 
         Returns:
             The figure.
+
+        Example:
+            >>> figure = nt.trace([0.0, 1.0, 3.0], "kl").plot(title="Three losses")
         """
         from normtrace.plotting import plot
 
