@@ -15,7 +15,7 @@ from normtrace._data.inputs import accept
 from normtrace._generators import builtin
 from normtrace._generators.generator import Generator
 from normtrace._kernels import chi_squared
-from normtrace._kernels.formulas import FAMILIES
+from normtrace._kernels.formulas import FAMILIES, family_named
 from normtrace._kernels.integrals import LOG_DENSITY
 from normtrace._layers.generators import Reference, costs
 from normtrace._layers.question import PARAMETERS, Array, Question
@@ -197,8 +197,9 @@ def _optimum(question: Question, values: Array, logs: Array, parameters: Array) 
 def _conjugates(generator: Generator, log_p: Array, logs: Array, probabilities: Array) -> Array:
     """From the solver's log p, since at a large λ all their digits are in p − 1."""
     q = np.exp(normalized_logs(logs.astype(np.float64)))
+    family = FAMILIES[family_named(str(generator.family))]
     with np.errstate(all="ignore"):
-        terms = q * FAMILIES[generator.family].conjugate(generator.power, log_p)
+        terms = q * family.conjugate(generator.power, log_p)
     if generator.is_kl:  # q may underflow, and p overflow
         terms = np.where(log_p < 1, terms, probabilities - q)
     return generator.scale * np.where(logs > -np.inf, terms, 0.0)

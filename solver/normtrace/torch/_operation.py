@@ -25,7 +25,8 @@ torch.library.define(
 def _run(values: Tensor, logs: Tensor | None, parameter: Tensor, *question: Any) -> list[Tensor]:
     arrays = [None if own is None else own.numpy(force=True) for own in (values, logs, parameter)]
     tables = forward.answer(Question(*question), *arrays)
-    return [torch.from_numpy(table).to(values.device).contiguous() for table in tables]
+    tensors = [torch.from_numpy(table).contiguous() for table in tables]
+    return tensors if values.is_cpu else [own.to(values.device) for own in tensors]
 
 
 def _shapes(values: Tensor, logs: Tensor | None, parameter: Tensor, *question: Any) -> list[Tensor]:
