@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special, stats
 from scipy.optimize import brentq
 from sklearn.datasets import load_breast_cancer
+from threadpoolctl import threadpool_limits
 
 import normtrace as nt
 from benchmarks.timing import Comparison, Reading, duration, seconds
@@ -114,11 +115,12 @@ def _blackjax(problem: LeastSquares, moves: int, leapfrogs: int) -> Callable[[in
 
 
 def _cost(problem: LeastSquares, log_z: Callable[[int], float], seeds: int) -> tuple[float, str]:
-    times, misses = [], []
-    for seed in range(seeds):
-        start = time.perf_counter()
-        misses.append(log_z(seed) - problem.log_z(problem.lam))
-        times.append(time.perf_counter() - start)
+    times, misses, exact = [], [], problem.log_z(problem.lam)
+    with threadpool_limits(1, "blas"):  # on such small matrices, its threads only add noise
+        for seed in range(seeds):
+            start = time.perf_counter()
+            misses.append(log_z(seed) - exact)
+            times.append(time.perf_counter() - start)
     taken, square = float(np.median(times)), float(np.mean(np.square(misses)))
     return taken * square, f"{duration(taken)} for ±{square**0.5:.3f}, {seeds} seeds"
 
@@ -134,7 +136,7 @@ def against_dynesty(dimension: int, seeds: int) -> Iterator[Comparison]:
 def against_blackjax(dimension: int, seeds: int) -> Iterator[Comparison]:
     problem = breast_cancer(dimension)
     ours, own = _cost(problem, partial(_ours, problem), 30)
-    tunings = [(1, 3), (2, 3), (4, 3)]  # moves a stage, and leapfrog steps a move
+    tunings = [(1, 3), (2, 3), (3, 3)]  # moves a stage, and leapfrog steps a move
     theirs, their = min(_cost(problem, _blackjax(problem, *tuning), seeds) for tuning in tunings)
     work = f"`explore`, {dimension} parameters, seconds × MSE ({own})"
     yield Comparison(work, f"blackjax, best of 3 tunings ({their})", ours, theirs, 1, 2)

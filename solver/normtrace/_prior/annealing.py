@@ -50,7 +50,9 @@ class Annealing:
     def run(self, particles: int | None) -> Findings:
         """Without a number of particles, takes as many as log Z needs."""
         objective = self.objective
-        size = particles or max(2048, 48 * objective.transform.dimension)
+        # More particles give better proposals, which in many dimensions saves more than they cost.
+        dimension = objective.transform.dimension
+        size = particles or max(2048, min(160 * dimension, 4800), 48 * dimension)
         while True:
             before = objective.evaluations
             population, minima = self._attempt(-(-size // ISLANDS) * ISLANDS)

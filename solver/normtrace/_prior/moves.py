@@ -125,8 +125,9 @@ class _Chain:
         if sparse and step < 1:
             np.copyto(u, self._u, where=rng.random(u.shape, np.float32) >= steps[:, None] ** 2)
         else:
-            u *= steps[:, None]
-            u += np.sqrt(1 - steps**2)[:, None] * self._u
+            short = np.flatnonzero(steps < 1) if step == 1 else slice(None)
+            lengths = steps[short, None]
+            u[short] = lengths * u[short] + np.sqrt(1 - lengths**2) * self._u[short]
         scales, components = np.divmod(labels, len(mixture))
         whitened = u * self._scales[scales, None]
         z = mixture.colour(whitened, components)
