@@ -221,7 +221,7 @@ def test_every_question_says_that_no_posterior_exists(distribution, name, sense)
 def test_an_exponential_tail_has_a_least_lambda(distribution):
     data = law(distribution)
     with pytest.raises(nt.NoSolutionError, match="λ = 2 or below"):
-        nt.trace(data, "kl", (2, 10), sense="max")(2)
+        nt.trace(data, "kl", (2, 10), sense="max")
     assert 2 < nt.trace(data, "kl", sense="max").span[0] < 4
 
 

@@ -198,7 +198,7 @@ def test_nothing_answers_past_what_was_explored():
         lambda: nt.solve(data, "kl", [1.0, 0.01]),
         lambda: nt.solve(data, faint, 0.02),
         lambda: nt.posterior(data, "kl", 0.01),
-        lambda: nt.trace(data, "chi_squared", (0.01, 1))(0.01),
+        lambda: nt.trace(data, "chi_squared", (0.01, 1)),
         lambda: nt.calibrate(data, "kl", distance=12.0),
         lambda: nt.calibrate(data, "kl", distance=1e3, unreachable="nearest"),
         lambda: nt.calibrate(data, "kl", effective_samples=5),
