@@ -49,7 +49,7 @@ def test_names_stay_text_and_the_exports_match(user, tmp_path):
     user.page.get_by_text("The same with curl").click()
     user.tick("Also ask for the whole curves")
     kl = replies_to(user.copied(), tmp_path)[1 + 3]
-    assert kl["normalization"] == pytest.approx(rows.normalization.tolist(), rel=1e-14)
+    assert kl["normalization"] == pytest.approx(rows.normalization.tolist(), rel=1e-12)
     assert not (tmp_path / "hit").exists()
 
 

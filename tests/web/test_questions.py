@@ -141,6 +141,15 @@ def test_the_tail_risk_of_returns(user, tmp_path):
     (measures,) = replies_to(user.copied(), tmp_path)[1]["results"]
     assert measures["cvar"] == pytest.approx(worst[:10].mean(), rel=1e-12)
 
+    user.ask("Tail risk", 0.9)  # This VaR is below the mean, where the curve ends.
+    assert "VaR" in user.text("#panels").split()
+
+
+def test_a_refusal_is_said_once_and_names_the_line(user):
+    user.choose_file("masked.csv", "loss\n0\n1\ninf\n")
+    user.ask("Bounds", 0.1)
+    assert user.text("#refusals").startswith("kl, hellinger, chi_squared: the loss at line 4 is")
+
 
 def test_the_curves_show_where_few_samples_carry_p(user):
     losses = np.random.default_rng(1).normal(size=300)

@@ -9,7 +9,8 @@ const DIGITS = 6;
 
 /** Every digit, so that this λ gives the same figures when sent to the API. The later ones are faint. */
 function exactLambda({ lam }) {
-  const [, first, rest, exponent] = /^([0.]*\d\.?\d{0,3})([\d.]*)(.*)$/.exec(lam < 1e-3 && lam > 0 ? lam.toExponential() : String(lam));
+  const text = lam === 0 || (lam >= 1e-3 && lam < 1e4) ? String(lam) : lam.toExponential();
+  const [, first, rest, exponent] = /^([0.]*(?:\d\.?){1,4})(\d*)(.*)$/.exec(text);
   return html("span", {}, first, html("span", { class: "faint" }, rest), exponent);
 }
 

@@ -37,17 +37,19 @@ export class CurvesView {
     });
   }
 
-  draw(curves) {
+  /** The axes also take in `levels`, such as a VaR that lies below the mean. */
+  draw(curves, levels) {
     const traced = curves?.traced ?? [];
     for (const container of this.#containers) container.replaceChildren();
-    this.#charts = traced.length ? this.#figure.panels.map((panel, i) => this.#drawPanel(panel, i, curves)) : [];
+    this.#charts = traced.length ? this.#figure.panels.map((panel, i) => this.#drawPanel(panel, i, curves, levels)) : [];
     byId("legend").replaceChildren(...(traced.length ? this.#notes(curves) : []).map((note) => html("span", {}, note)));
   }
 
-  #drawPanel(panel, i, { dataset, span, traced }) {
+  #drawPanel(panel, i, { dataset, span, traced }, levels) {
     const { x_label: xLabel, threshold_label: star } = this.#figure;
     const description = `${panel.title} against ${xLabel}. The table above gives the marked values.`;
-    const chart = new Chart(this.#containers[i], { x: scales.log(...span), y: this.#scale(panel, traced), xLabel, description });
+    const y = this.#scale(panel, traced, levels);
+    const chart = new Chart(this.#containers[i], { x: scales.log(...span), y, xLabel, description });
     for (const { reply, style } of traced) {
       const [xs, ys] = [reply.lambdas, reply[panel.field]];
       for (const { first, last, few } of stretches(reply, dataset.info.size, this.#figure)) {
@@ -61,11 +63,12 @@ export class CurvesView {
     return chart;
   }
 
-  #scale({ field, scale, limits }, traced) {
+  #scale({ field, scale, limits }, traced, levels) {
     const all = (name) => traced.flatMap(({ reply }) => reply[name]);
-    const positive = all(field).filter((value) => value > 0);
+    const values = [...all(field), ...levels.filter((level) => level.field === field).map(({ value }) => value)];
+    const positive = values.filter((value) => value > 0);
     if (scale === "log" && positive.length) return scales.log(...extent(positive));
-    const [low, high] = limits ?? extent(all(field));
+    const [low, high] = limits ?? extent(values);
     const risk = Math.max(...all("risk").map(Math.abs));
     const farOut = risk > 0 && Math.max(-low, high) > this.#figure.asinh_beyond * risk;
     return scale === "asinh" && farOut ? scales.asinh(low, high, risk) : scales.linear(low, high);

@@ -79,9 +79,11 @@ const showRefusals = whenChanged((...lists) => {
   const all = lists.flatMap((list) => list ?? []);
   // A divergence that has no solution is refused by every route. Say so once.
   const refusals = all.filter(({ subject }, i) => !subject || all.findIndex((other) => other.subject === subject) === i);
-  const messages = refusals.map(({ subject, message }) =>
-    subject ? `${subject}: ${withSense(message).replace(NEAREST, "")}` : message,
-  );
+  const messages = [...Map.groupBy(refusals, ({ message }) => message)].map(([message, same]) => {
+    const subjects = same.map(({ subject }) => subject).join(", ");
+    const placed = message.replace(/(?<=at )index (\d+)/, (_, index) => dataset.value.placeOf(Number(index)));
+    return subjects ? `${subjects}: ${withSense(placed).replace(NEAREST, "")}` : message;
+  });
   const mayFallShort = refusals.some(({ message }) => NEAREST.test(message));
   fill(byId("refusals"), messages, mayFallShort ? [["Show the nearest", () => update({ nearest: true })]] : []);
 });

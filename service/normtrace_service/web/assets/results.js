@@ -36,12 +36,11 @@ export function showResults() {
   const width = byId("charts").clientWidth;
   drawHeading(dataset.value);
   drawTable(answer.value);
-  drawCurves(curves.value, width);
   drawAllWeights(weights.value, width);
   // The last marks stay, dimmed, while λ moves. On other curves they would mean nothing.
-  const belongs = answer.value?.dataset === curves.value?.dataset && sameLines(answer.value, curves.value);
-  const cursor = state.question === "lambda" ? typedNumber(lambdaText()) : NaN;
-  view.showAnswer(belongs ? answer.value : { marks: [], levels: [] }, cursor);
+  const marked = isOn(answer.value, curves.value) ? answer.value : { marks: [], levels: [] };
+  drawCurves(curves.value, marked.levels.length ? marked.levels : undefined, width);
+  view.showAnswer(marked, state.question === "lambda" ? typedNumber(lambdaText()) : NaN);
   byId("panels").classList.toggle("stale-marks", !answer.fresh);
 
   if (state.reveal && answer.fresh) {
@@ -51,9 +50,9 @@ export function showResults() {
   }
 }
 
-const sameLines = (a, b) => a && b && JSON.stringify(a.lines) === JSON.stringify(b.lines);
+const isOn = (a, b) => a && a.dataset === b?.dataset && JSON.stringify(a.lines) === JSON.stringify(b.lines);
 const drawTable = whenChanged((value) => drawAnswer(value, setup.value.figure));
-const drawCurves = whenChanged((value) => view.draw(value));
+const drawCurves = whenChanged((value, levels = []) => view.draw(value, levels));
 const drawAllWeights = whenChanged(drawWeights);
 
 const drawHeading = whenChanged((data) => {
