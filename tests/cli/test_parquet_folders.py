@@ -88,7 +88,7 @@ def test_errors(normtrace, monkeypatch):
     monkeypatch.setattr(inputs, "_CONNECT_SECONDS", 0.2)
     Path("a.csv").write_text("1\n2\n")
     assert "no Parquet files" in normtrace.error("trace *.pq")
-    assert "--column" in normtrace.error("trace data")
+    assert "--weight-column" in normtrace.error("trace data")
     assert "a.csv: only Parquet files can be read together" in normtrace.error("trace a.csv data")
     nobody = f"tcp://127.0.0.1:{free_port()}"
     assert "no Dask scheduler" in normtrace.error(f"trace data --scheduler {nobody}")

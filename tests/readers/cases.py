@@ -23,7 +23,10 @@ class Read(NamedTuple):
 
 
 class Asks(NamedTuple):
-    """A file that gets a question. `answers` maps choices that it offers to what each reads."""
+    """A file that gets a question. `answers` maps choices that it offers to what each reads.
+
+    That is the values, or a tuple of them with their weights or log-weights.
+    """
 
     name: str
     content: str | bytes
@@ -88,6 +91,15 @@ QUESTIONS = [
             "xlsx": saved(lambda file: FLAGS.to_excel(file, index=False, engine="openpyxl")),
         }.items()
     ],
+    Asks("unused.csv", "loss,weight\n1,3\n2,5", {"column": "loss"}, "ambiguous_column", "'weight'",
+         {"weight_column=weight": ([1, 2], [3, 5]), "weight_column=": [1, 2]}),
+    Asks("unused.parquet", parquet({"nll": [1, 2], "logw": [-3, -5]}), {"column": "nll"},
+         "ambiguous_column", "'logw'",
+         {"log_weight_column=logw": ([1, 2], None, [-3, -5]), "log_weight_column=": [1, 2]}),
+    Asks("described.csv", pd.concat([TOTALLED.x[:2], TOTALLED.x[:2].describe()]).to_csv(), {},
+         "invalid_cell", "line 4 .*'count'", {"drop_missing=true": [1, 2]}),
+    Asks("mean.csv", "a,x\nu,1\nv,3\nMean,2\nSkew,0", DROP, "invalid_cell", "line 4 .*'Mean'",
+         {"lines=1-3,6-": [1, 3], "keep_summaries=true": [1, 3, 2, 0]}),
     Asks("only_weights.csv", "outcome,probability\nlow,0.25\nhigh,0.75", {}, "ambiguous_column",
          "only weights", {"column=probability": [0.25, 0.75]}),
     Asks("die.csv", "1,0.1\n2,0.1\n3,0.2\n4,0.1\n5,0.2\n6,0.3", {}, "ambiguous_column", "2 columns",

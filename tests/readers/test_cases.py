@@ -34,7 +34,7 @@ class Python:
             samples = readers.read_samples(path, **options)
         except readers.ReadError as error:
             raise Refused(str(error), error.code, error.choices) from error
-        found = dataset_id(samples.values, samples.weights)
+        found = dataset_id(samples.values, samples.weights, samples.log_weights)
         return found, list(samples.lines), list(samples.dropped_lines)
 
 
@@ -108,4 +108,5 @@ def test_asks_and_its_advice_works(interface, case, tmp_path):
         assert value in question.message or option in ("drop_missing", "keep_summaries")
         assert question.choices is None or (option, value) in question.choices
         chosen = {option: {"true": True, "false": False}.get(value, value)}
-        assert interface.read(path, case.options | chosen)[0] == dataset_id(values)
+        expected = dataset_id(*values) if isinstance(values, tuple) else dataset_id(values)
+        assert interface.read(path, case.options | chosen)[0] == expected

@@ -11,6 +11,7 @@ import sys
 import tracemalloc
 from datetime import date
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -157,6 +158,31 @@ def test_a_gap_is_named_or_dropped(content):
     with pytest.raises(readers.InvalidCellError, match=r"index 1\b.*`drop_missing`"):
         read_samples(content)
     assert read_samples(content, drop_missing=True).values.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("write", [parquet, arrow, partial(parquet, row_group_size=1000)])
+@pytest.mark.parametrize(
+    ("labels", "dropped"),
+    [
+        ([f"run_{i}" for i in range(5000)], []),
+        ([f"run_{i}" for i in range(4999)] + ["Total"], [5000]),
+        (["N", "S"] * 2499 + ["N", "Mean"], [5000]),
+        (["2023"] * 9 + ["2023 Total"] + ["2024"] * 4989 + ["2024 Total"], [10, 5000]),
+    ],
+    ids=["codes", "codes and total", "categories", "subtotals"],
+)
+def test_summaries_in_a_long_table(write, labels, dropped):
+    samples = read_samples(write({"name": labels, "x": np.ones(5000)}), drop_missing=True)
+    assert samples.dropped_lines.tolist() == dropped
+
+
+def test_a_parquet_file_may_change_after_it_is_read(tmp_path):
+    (path := tmp_path / "x.parquet").write_bytes(parquet(FRAME))
+    table = readers.read_columns(path, ["loss"])
+    path.write_bytes(parquet(pd.concat([FRAME, FRAME]).assign(name="z")))
+    assert table.values.ravel().tolist() == LOSSES.tolist()
+    with pytest.raises(readers.ReadError, match="changed"):
+        table.text("name")
 
 
 def test_json_and_decimals_are_correctly_rounded():

@@ -108,7 +108,13 @@ def test_saved_another_way(name):
         ("x,X\n1,2\n3,4\n", {"column": "X"}, [2, 4]),
         ("name,2023,2024\na,1,2\nb,3,4\n", {"column": "2024"}, [2, 4]),
         ("# loss weight\n1 2\n3 4\n", {"column": "weight"}, [2, 4]),
-        ("# loss,weight\n1,2\n3,4\n", {"column": "loss"}, [1, 3]),
+        ("# loss,weight\n1,2\n3,4\n", {"column": "loss", "weight_column": ""}, [1, 3]),
+        ("   step  loss\n0     1   0.5\n1     2   0.7", {}, [0.5, 0.7]),
+        ("   step  loss name\n0     1   0.5    a\n1     2   0.7    b", {}, [0.5, 0.7]),
+        ("[1] 0.5 0.7\n[3] 0.9\n", {"format": "list"}, [0.5, 0.7, 0.9]),
+        ("a,x\na,1\nb,2\nMean,1.5\nSD,0.7\nSEM,0.5\n", {"drop_missing": "true"}, [1, 2]),
+        ("a,x\nDE,1\nSE,2\nTotal,3\n", {"drop_missing": True}, [1, 2]),
+        ("x,prob,loss\n1,0.5,2\n", {"column": "loss"}, [2]),
         ("a,x\na,1\nb,\nc,n/a\nd,#DIV/0!\ne,NaN\nf,oops\ng,2\n", {"drop_missing": True}, [1, 2]),
         ("a,x\na,1\nb,2\nTotal,3\nMean,1.5\n", {"drop_missing": True}, [1, 2]),
         ("x\n1\n2\n3\n4\n10\n", {}, [1, 2, 3, 4, 10]),
@@ -203,7 +209,18 @@ CELL, FILE = readers.InvalidCellError, readers.ReadError
         ("a,x\nTotal (USD),3\na,1\nb,2\n", CELL, "line 2 .*summary"),
         ("a,x\na,1\nb,2\nAll,3\n", CELL, "line 4 .*'All'"),
         ("a;x\na;1,5\nb;2\nGesamtergebnis;3,5\n", CELL, "line 4 .*summary"),
-        ("loss,weight\nhigh,1\nlow,2\n", COLUMN, "'loss', 'weight'"),
+        ("loss,weight\nhigh,1\nlow,2\n", COLUMN, "'weight'"),
+        ("step,loss\n1,10,0.5\n2,20,0.7\n", COLUMN, "1, 2, 3"),
+        ("err,age\nNA,31\nNA,42\n", COLUMN, "'err', 'age'"),
+        ("id,loss\n1,NA\n2,NA\n", CELL, "correct it, or choose another `column`"),
+        ("i=1 loss=0.5\ni=2 loss=0.7\n", CELL, "save the numbers by themselves"),
+        ("a,x\nu,1\nv,2\n,3\nMax,2\n", CELL, "line 4 .*no label"),
+        ("NA\n1\n2\n", CELL, "line 1 .*'NA'"),
+        ("failed\n1\n2\n", CELL, "line 1 .*'failed'"),
+        *[
+            (f"id,{name}\n1,0.5\n2,0.7\n", COLUMN, "only weights")
+            for name in ("lw", "weights_norm", "pweight", "importance", "log_prior", "mass")
+        ],
         ("epoch 1 loss=0.5\nepoch 2 loss=0.7\n", COLUMN, "2, 3"),
         ("step,err,lr\n1,tensor(0.5),0.1\n2,tensor(0.7),0.01", COLUMN, "'err', 'lr'"),
         ("a,x\na,1\n# b,2\nc,4\n", CELL, "line 3 .*'# b'.*comment"),
@@ -225,6 +242,16 @@ def test_refuses(text, kind, message):
 def test_a_header_that_fits_two_ways_is_refused():
     with pytest.raises(readers.UnknownColumnError, match="one of 1, 2, 3"):
         values("loss,age\n500,33,ok\n700,45,late\n", column="loss")
+
+
+def test_a_list_that_was_printed_in_part_is_refused():
+    with pytest.raises(FILE, match="cut short"):
+        values(str(np.arange(2000) / 7), format="list", drop_missing=True)
+
+
+def test_columns_that_were_not_asked_for_can_be_read_later():
+    table = readers.read_columns(b"a,b,c,d,loss\n1,2,3,x,5\n6,7,8,y,9\n", ["loss"])
+    assert (table.values.tolist(), table.text("d")) == ([[5], [9]], ["x", "y"])
 
 
 def test_a_garbled_number_is_not_dropped_as_missing():

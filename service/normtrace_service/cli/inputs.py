@@ -125,17 +125,16 @@ def _load_parts(files: list[str], arguments: Namespace, sense: Sense) -> Input:
     origins = [Origin(str(p.path), "row", p.rows, d) for p, d in zip(parts, dropped, strict=True)]
     name = files[0] + (f" and {len(files) - 1} more" if len(files) > 1 else "")
     used = parts[0].options
-    heading = _heading(name, used.column, used.weight_column, arguments)
+    heading = _heading(name, used.column, used.weight_column or used.log_weight_column, arguments)
     return Input(losses, heading, used.column, origins)
 
 
 def _reading_options(arguments: Namespace) -> dict[str, Any]:
-    options = {
+    return {
         name: getattr(arguments, flag[2:].replace("-", "_"))
         for name, flag in READING_FLAGS.items()
         if name != "column"
     }
-    return options | {"header": {"true": True, "false": False}.get(arguments.header)}
 
 
 def _heading(name: str, column: str | None, weights: str | None, arguments: Namespace) -> str:

@@ -16,7 +16,7 @@ from normtrace.readers.errors import (
     quote,
     reporting_damage,
 )
-from normtrace.readers.spelling import fold_name
+from normtrace.readers.spelling import positions_of
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
@@ -45,12 +45,9 @@ def open_zip(data: Bytes, max_bytes: int | None = None) -> zipfile.ZipFile:
 
 
 def choose_sheet(names: Sequence[str], wanted: str | None) -> str:
-    """By name, then by name in any case and spacing, then by position from 1."""
-    keys = [*names, *map(fold_name, names), *(str(i + 1) for i in range(len(names)))]
-    if wanted is None and len(names) == 1:
-        return names[0]
-    if wanted is not None and (key := wanted if wanted in names else fold_name(wanted)) in keys:
-        return names[keys.index(key) % len(names)]
+    found = range(len(names)) if wanted is None else positions_of(wanted, names)
+    if len(found) == 1:
+        return names[found[0]]
     problem = f"{len(names)} sheets" if wanted is None else f"no sheet {quote(wanted)}"
     raise AmbiguousTableError(
         f"the file has {problem}: set `sheet` to one of {listing(names)}"

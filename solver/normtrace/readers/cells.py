@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from normtrace._arrays import Flags, Floats, Ints
+from normtrace._runtime import threads
 from normtrace._runtime.checkpoints import pause
 from normtrace.readers.errors import AmbiguousNumberError, InvalidCellError, encoding_advice, quote
 from normtrace.readers.options import DECIMALS
-from normtrace.readers.spelling import ACCOUNTING_ZERO, CURRENCY, NUMBER
+from normtrace.readers.spelling import ACCOUNTING_ZERO, CURRENCY, NUMBER, looks_numeric
 from normtrace.readers.table import HEAD_ROWS, Table
 
 _MARKS = {"point": ".", "comma": ","}
@@ -31,17 +32,28 @@ _RESPELLINGS = (
 
 
 def to_floats(column: pa.ChunkedArray) -> Floats:
-    """A numeric Arrow column as float64, with NaN for null."""
-    floats = pc.cast(column, pa.float64(), safe=False)
-    values = np.empty(len(floats))
-    start = 0
-    for chunk in filter(len, floats.chunks):
-        part = values[start : start + len(chunk)]
-        part[:] = np.frombuffer(chunk.buffers()[1], np.float64, len(chunk), 8 * chunk.offset)
-        if chunk.null_count:
-            part[_to_flags(chunk.is_null())] = np.nan
-        start += len(chunk)
+    """Numbers, or their plain text, as float64, with NaN for null."""
+    is_ready = column.type == pa.float64() and column.num_chunks == 1 and not column.null_count
+    # A view of part of a file would keep all of it in memory.
+    if is_ready and len(column) and column.chunk(0).buffers()[1].parent is None:
+        return _view(column.chunk(0))
+    values = np.empty(len(column))
+
+    def convert(rows: slice) -> None:
+        start = rows.start
+        for chunk in filter(len, pc.cast(column[rows], pa.float64(), safe=False).chunks):
+            part = values[start : start + len(chunk)]
+            part[:] = _view(chunk)
+            if chunk.null_count:
+                part[_to_flags(chunk.is_null())] = np.nan
+            start += len(chunk)
+
+    threads.spread(convert, threads.shares(len(column), 1))
     return values
+
+
+def _view(floats: pa.DoubleArray) -> Floats:
+    return np.frombuffer(floats.buffers()[1], np.float64, len(floats), 8 * floats.offset)
 
 
 def parse_cells(cells: pa.ChunkedArray, table: Table, *, points_may_group: bool = False) -> Floats:
@@ -141,8 +153,10 @@ def _refuse(rows: Ints, cells: pa.ChunkedArray, table: Table, complaint: str) ->
     if len(rows):
         cell = cells[rows[0]].as_py()
         undecoded, (advice, choices) = encoding_advice(cell), table.leaving_out(rows[:1].tolist())
-        if len(table.names) == 1 and len(rows) == len(cells) and " " in cell.strip():
-            advice, choices = "set `separator` to space", [("separator", "space")]
+        if len(rows) == len(cells):  # leaving them out would leave nothing
+            advice, choices = "save the numbers by themselves", []
+            if len(table.names) == 1 and any(map(looks_numeric, cell[:400].split())):
+                advice, choices = "set `separator` to space", [("separator", "space")]
         raise InvalidCellError(
             f"{table.place(rows[0])}: {quote(cell)} {complaint}{undecoded or f', or {advice}'}"
         ).offering([("encoding", "cp1252")] if undecoded else choices)

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -23,18 +23,20 @@ from normtrace.readers.errors import (
 )
 from normtrace.readers.layout import Layout, find_layout
 from normtrace.readers.options import LAST_LINE, SEPARATORS, ReadOptions, lines_without
-from normtrace.readers.records import Record, parse_records, tidy
+from normtrace.readers.records import JUDGED_RECORDS, Record, parse_records, tidy
 from normtrace.readers.separators import (
     NONE,
     find_separator,
     is_list_on_one_line,
     one_number_a_line,
 )
+from normtrace.readers.spelling import positions_of
 from normtrace.readers.table import LABEL_COLUMNS, Table
 
 _LONGEST_LINE = 2**22
 _BLOCK_CHARACTERS = 2**18
 _LONGEST_FOOTER = 200
+_ENOUGH_LINES = re.compile(rf"(?:(?:#.*+\n|[\s,;|]++)*+.*+\n){{{2 * JUDGED_RECORDS}}}")
 _DATA = rf"(?i)^\s*(?:{spelling.NUMBER_LIKE}|{spelling.DATE}|{spelling.MISSING})\s*$"
 
 
@@ -73,19 +75,24 @@ class DelimitedTable(Table):
                 raise self._second_table([layout.header_line])
             raise self._ragged(layout.skipped[0])
 
-        self._body = bytearray()
-        for block in _blocks(text):
-            self._body += self._tidied(block)
-        start = re.compile(rb"(?:.*+\n){%d}+" % (layout.first_line - 1)).match(self._body)
-        del self._body[: start.end() if start else None]  # which moves nothing
-        if not is_list:
-            self._cut_footer()
-        self._cells = self._split()
+        above = re.compile(rf"(?:.*+\n){{{layout.first_line - 1}}}+").match(text)
+        start = above.end() if above else len(text)
+        self._take_body(text, start, len(text) if is_list else self._footer_start(text, start))
+        # Most of a wide table is never looked at, so at first only the likely columns are kept.
+        likely = [i for name in options.named_columns for i in positions_of(name, self.names)]
+        likely += [i for i, name in enumerate(self.names) if i < LABEL_COLUMNS or name == "loss"]
+        is_known = options.column or "loss" in self.names
+        self._cells = self._split(likely if is_known else range(len(self.names)))
         if not is_list:
             self._check_one_table(self._number_lines())
+        if "#" in text and len(self.names) > 1:
+            rows = np.flatnonzero(matches(self.cells(0), "^#( |[a-z_]+$)")).tolist()
+            self.commented_rows = rows if 2 * len(rows) <= len(self._cells) else []
 
     def cells(self, column: int) -> pa.ChunkedArray:
-        return self._cells.column(column)
+        if self._cells.schema.get_field_index(str(column)) < 0:
+            self._cells = self._split(range(len(self.names)))
+        return self._cells.column(str(column))
 
     def head(self, column: int, rows: int) -> list[str]:
         return list(self.cells(column)[:rows].to_pylist())
@@ -103,6 +110,19 @@ class DelimitedTable(Table):
             gaps[gaps] = matches(keep_rows(cells, gaps), rf"(?i)^\s*(?:{names})\s*$")
             self._refuse_headers(gaps)
         return numbers
+
+    def _take_body(self, text: str, start: int, end: int) -> None:
+        """The rows, as the tidy UTF-8 that Arrow reads."""
+        # NumPy's memory is the quickest to fill, and what is not filled costs nothing.
+        body, size = np.empty((end - start) * (1 if text.isascii() else 4) + 1, np.uint8), 0
+        self._is_quoted = '"' in text
+        # Arrow is quickest on small blocks, but each must hold any row whole.
+        self._block_size = _LONGEST_LINE if self._is_quoted else 2**20
+        for block in map(self._tidied, _blocks(text, start, end)):
+            body[size : (size := size + len(block))] = np.frombuffer(block, np.uint8)
+            self._block_size = max(self._block_size, len(block) + 1)
+        body[size] = ord("\n")
+        self._body = body[: size if size and body[size - 1] == body[size] else size + 1]
 
     def _tidied(self, block: str) -> bytes:
         """With its comments emptied too. Most blocks need nothing, which is quick to see."""
@@ -123,33 +143,35 @@ class DelimitedTable(Table):
         closes = match[0].count('"') == 1 and cells[0].endswith('"')
         return match[0] if closes or (fits and any(map(spelling.looks_numeric, cells[1:]))) else ""
 
-    def _cut_footer(self) -> None:
+    def _footer_start(self, text: str, top: int) -> int:
         """Closing lines with no data, from a gap, a note or a line of words that does not fit."""
-        body = self._body
-        cut = end = len(body)
+        cut = end = len(text)
         for _ in range(_LONGEST_FOOTER):
-            start = body.rfind(b"\n", 0, end) + 1
-            line = body[start:end].decode()
+            if not (start := text.rfind("\n", top, end) + 1):
+                break
+            line = self._tidied(text[start : min(end, start + _BLOCK_CHARACTERS)]).decode()
             record = next(parse_records([line[:10_000]], self._separator), None)
-            if not start or line.count('"') % 2 or (record and record.could_be_data):
+            if line.count('"') % 2 or (record and record.could_be_data):
                 break
             is_short = record and len(record.cells) != len(self.names)
             if not record or record.is_note or (is_short and not re.search("[0-9]", line)):
                 cut = start
             end = start - 1
-        del body[cut:]
-        if body[-1:] != b"\n":
-            body += b"\n"
+        return cut
 
-    def _split(self) -> pa.Table:
-        keys = [str(i) for i in range(len(self.names))]
+    def _split(self, columns: Iterable[int]) -> pa.Table:
+        keys, kept = list(map(str, range(len(self.names)))), list(map(str, set(columns)))
         pause()
         try:
             return csv.read_csv(
-                pa.BufferReader(self._body),
-                csv.ReadOptions(column_names=keys, block_size=_LONGEST_LINE),
-                csv.ParseOptions(delimiter=self._separator, newlines_in_values=b'"' in self._body),
-                csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+                pa.BufferReader(self._body.data),
+                csv.ReadOptions(column_names=keys, block_size=self._block_size),
+                csv.ParseOptions(delimiter=self._separator, newlines_in_values=self._is_quoted),
+                csv.ConvertOptions(
+                    column_types=dict.fromkeys(kept, pa.string()),
+                    include_columns=kept,
+                    check_utf8=False,
+                ),
             )
         except pa.ArrowInvalid as error:
             self._check_records()
@@ -158,12 +180,12 @@ class DelimitedTable(Table):
     def _number_lines(self) -> Flags:
         """Find each row's line, and return which rows follow an empty line."""
         first, rows = self._layout.first_line, len(self._cells)
-        is_end = np.frombuffer(self._body, np.uint8) == ord("\n")
-        if np.count_nonzero(is_end) == rows:
+        pieces = np.array_split(self._body, 1 + len(self._body) // 2**18)  # which fit the cache
+        if sum(np.count_nonzero(piece == ord("\n")) for piece in pieces) == rows:
             self.lines = range(first, first + rows)
             after_gap = np.zeros(rows, bool)
         else:
-            filled = np.diff(np.flatnonzero(is_end), prepend=-1) > 1
+            filled = np.diff(np.flatnonzero(self._body == ord("\n")), prepend=-1) > 1
             # Otherwise a field spans lines, or Arrow let an unclosed quotation mark swallow some.
             is_plain = filled.sum() == rows
             lines = first + np.flatnonzero(filled) if is_plain else np.array(self._check_records())
@@ -177,16 +199,15 @@ class DelimitedTable(Table):
         opens = after_gap & ~np.bool_(is_double_spaced)
         if not named and len(self.names) > 1:  # the header, below lines such as "Account,12345"
             opens[1:20] = True
-        words = opens.copy()
-        for cells in self._cells.columns:
-            if words.any():
-                words[words] = ~matches(keep_rows(cells, words), _DATA)
         # A header with a number in it, like pandas's ",0", would otherwise pass for a row.
         repeats = np.full(len(opens), named and any(map(re.compile("[0-9]").search, self.names)))
-        for cells, name in zip(self._cells.columns, self.names, strict=True):
-            if repeats.any():
-                repeats &= matches(cells, rf"^\s*{re.escape(name)}\s*$")
-        self._refuse_headers(words | repeats)
+        for column, name in enumerate(self.names):
+            if not (opens.any() or repeats.any()):
+                break
+            cells = self.cells(column)
+            opens[opens] = ~matches(keep_rows(cells, opens), _DATA)
+            repeats[repeats] = matches(keep_rows(cells, repeats), rf"^\s*{re.escape(name)}\s*$")
+        self._refuse_headers(opens | repeats)
 
     def _refuse_headers(self, rows: Flags) -> None:
         if self.lines is not None and rows.any():
@@ -194,7 +215,7 @@ class DelimitedTable(Table):
 
     def _check_records(self) -> list[int]:
         """The slow way through the rows, which finds a faulty one or else the line of each."""
-        lines, text = [0], io.TextIOWrapper(io.BytesIO(self._body), "utf-8")
+        lines, text = [0], io.TextIOWrapper(io.BytesIO(self._body.data), "utf-8")
         for record in parse_records(text, self._separator, self._layout.first_line, strict=True):
             if len(record.cells) != len(self.names):
                 after_gap = len(lines) > 1 and lines[-1] + 1 < record.line
@@ -206,7 +227,7 @@ class DelimitedTable(Table):
         return lines[1:]
 
     def _ragged(self, record: Record) -> ReadError:
-        line, cells = record
+        line, cells = record.line, record.cells
         without = lines_without(self.options.lines, (line, line))
         is_list = not any(self.names) and all(map(spelling.looks_numeric, filter(str.strip, cells)))
         return ReadError(
@@ -232,18 +253,16 @@ def _opening(text: str) -> str:
     start = preamble.end() if preamble else 0
     # The last of the comments stay, since they may name the columns.
     kept = text.rfind("\n", 0, max(0, start - _BLOCK_CHARACTERS)) + 1
-    return (
-        "\n" * text.count("\n", 0, kept)
-        + text[kept:start]
-        + "".join(islice(_blocks(text, start), 2))
-    )
+    rows = "".join(islice(_blocks(text, start, len(text)), 2))
+    enough = _ENOUGH_LINES.match(rows)
+    return "\n" * text.count("\n", 0, kept) + text[kept:start] + (enough[0] if enough else rows)
 
 
-def _blocks(text: str, start: int = 0) -> Iterator[str]:
+def _blocks(text: str, start: int, stop: int) -> Iterator[str]:
     """Whole lines, a few at a time: Python's text tools take many times the size of their input."""
-    while start < len(text):
+    while start < stop:
         pause()
-        end = text.find("\n", start + _BLOCK_CHARACTERS) + 1 or len(text)
+        end = text.find("\n", start + _BLOCK_CHARACTERS, stop) + 1 or stop
         if end - start > _LONGEST_LINE:
             line = text.count("\n", 0, end - 1) + 1
             raise FileTooLargeError(f"line {line} is too long: put one sample on each row")

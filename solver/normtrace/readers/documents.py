@@ -150,8 +150,9 @@ def _parse(text: str) -> tuple[Any, Ints | None]:
     try:
         return _loads(text), None
     except (ValueError, RecursionError) as error:
-        if getattr(error, "msg", "") != "Extra data":
-            is_list = text.count("[") == 1 and "{" not in text
+        is_printed_by_r = text.lstrip().startswith("[1] ")
+        if is_printed_by_r or getattr(error, "msg", "") != "Extra data":
+            is_list = is_printed_by_r or (text.count("[") == 1 and "{" not in text)
             raise ReadError(
                 f"this is not readable JSON: {quote(str(error), 120)[1:-1]}"
                 + ("; if it is a printed list or array, set `format` to list" if is_list else "")

@@ -59,7 +59,7 @@ class ColumnError(ReadError):
 
     @property
     def columns(self) -> list[str]:
-        return [value for option, value in self.choices if option.endswith("column")]
+        return [value for option, value in self.choices if option.endswith("column") and value]
 
 
 class AmbiguousColumnError(ColumnError):

@@ -20,6 +20,7 @@ from normtrace.readers.table import Table
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
 _LARGEST_UNMAPPED = 2**26
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl")
 _SIGNATURES = {b"\x93NUMPY": "npy", b"PAR1\x15": "parquet", b"ARROW1": "arrow"}
 _ARROW_STREAM, _GZIP, _ZIP, _XLS = b"\xff" * 4, b"\x1f\x8b\x08", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _JSON_OPENING = re.compile(
@@ -49,9 +50,11 @@ def open_table(
 
         return open_arrays(data, format, options, max_bytes, keep_mapped)
     if format in ("parquet", "arrow"):
-        from normtrace.readers.columnar import ArrowTable, ParquetTable
+        from normtrace.readers.columnar import ArrowTable
+        from normtrace.readers.parquet import ParquetTable
 
-        return (ParquetTable if format == "parquet" else ArrowTable)(data.data, options, max_bytes)
+        file = Path(str(data.filename)) if isinstance(data, np.memmap) else data.data
+        return (ParquetTable if format == "parquet" else ArrowTable)(file, options, max_bytes)
     if format == "xlsx":
         from normtrace.readers.workbooks import sheet_as_text
 
@@ -116,13 +119,15 @@ def _load(source: Source, max_bytes: int | None) -> tuple[Bytes, str]:
         path = Path(source)
         name, size = path.name.lower(), path.stat().st_size
         check_size(size, max_bytes)
-        # Only an array is worth the risk of a map, which shows later changes to its file.
-        if size > _LARGEST_UNMAPPED and not name.endswith((".csv", ".tsv", ".txt", ".json")):
+        # Only an array is worth the risk of a map, which shows later changes to its file. Arrow is
+        # given the path, and nothing but the signature is read from the map.
+        is_columnar = size and name.endswith((".parquet", ".arrow", ".feather"))
+        if is_columnar or (size > _LARGEST_UNMAPPED and not name.endswith(_TEXT_SUFFIXES)):
             data: Bytes = np.memmap(path, np.uint8, mode="r")
+        elif size:
+            data = np.fromfile(path, np.uint8)
         else:  # a pipe has no size
-            data = (
-                np.fromfile(path, np.uint8) if size else np.frombuffer(path.read_bytes(), np.uint8)
-            )
+            data = np.frombuffer(path.read_bytes(), np.uint8)
     else:
         content = source if isinstance(source, bytes | bytearray | memoryview) else source.read()
         data = np.frombuffer(content.encode() if isinstance(content, str) else content, np.uint8)

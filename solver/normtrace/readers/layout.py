@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from normtrace.readers import spelling
-from normtrace.readers.columns import is_position
 from normtrace.readers.errors import AmbiguousHeaderError, ReadError, quote
 from normtrace.readers.options import ReadOptions
 from normtrace.readers.records import Record, is_prose, leading_records, usual_width
@@ -23,9 +22,8 @@ class Layout(NamedTuple):
 
 def find_layout(opening: str, separator: str, options: ReadOptions, is_csv: bool) -> Layout:
     head, lines = leading_records(opening, separator), opening.split("\n")
-    wanted = (options.column, options.weight_column, options.log_weight_column)
-    width = usual_width(head)
-    asked = {spelling.fold_name(name) for name in wanted if name and not is_position(name, width)}
+    positions = set(map(str, range(1, usual_width(head) + 1)))
+    asked = set(map(spelling.fold_name, options.named_columns)) - positions
     head = head[_opening_lines(head, asked) :]
     check_width(width := usual_width(head))
     # Numbers may yet come further down, and if none do, the first cell is reported.
@@ -36,7 +34,7 @@ def find_layout(opening: str, separator: str, options: ReadOptions, is_csv: bool
     above = [record for record in head if record.line < rows[0].line]
 
     if options.header is not False:
-        words = _header_of_words(above, rows, lines)
+        words = _header_of_words(above, rows, lines, separator)
         top = words or rows[0]
         below = [record for record in rows if record.line > top.line]
         if (
@@ -73,26 +71,35 @@ def find_layout(opening: str, separator: str, options: ReadOptions, is_csv: bool
 
 def _opening_lines(head: list[Record], asked: set[str]) -> int:
     """How many records stand above a line of words that is surely the header."""
-    for at, (_, cells) in enumerate(head[:-1]):
-        follows_title = at == 1 and head[0].line + 1 < head[1].line and _names_measure(cells)
-        if (follows_title or _has_name(cells, asked)) and not head[at].has_number:
+    for at, record in enumerate(head[:-1]):
+        follows_title = at == 1 and head[0].line + 1 < record.line and _names_measure(record.cells)
+        if not record.has_number and (follows_title or _has_name(record.cells, asked)):
             return at
     return 0
 
 
-def _header_of_words(above: list[Record], rows: list[Record], lines: list[str]) -> Record | None:
+def _header_of_words(
+    above: list[Record], rows: list[Record], lines: list[str], separator: str
+) -> Record | None:
     """The header among the lines above the numbers. Any below it are rows, and are reported."""
     width = len(rows[0].cells)
     offers = [record for record in above if _fits_as_names(record, rows[0].cells)]
     if above and len(above[-1].cells) != width and not above[-1].has_number:
-        line, cells = above[-1]
-        is_short = len(cells) == width - 1
-        if is_short and not any(record.cells[-1].strip() for record in rows):
+        line, cells = above[-1].line, above[-1].cells
+        is_short, last_cells = len(cells) == width - 1, [record.cells[-1] for record in rows]
+        if is_short and not "".join(last_cells).strip():
             return Record(line, [*cells, ""])  # a separator ends each row
-        if is_short and not offers and all(lines[n - 1][:1] == '"' for n in (line, rows[0].line)):
-            return Record(line, ["", *cells])  # R gives its row labels no name
+        # Row labels have no name: R saves them in quotation marks, and pandas prints them so.
+        top, row = lines[line - 1], lines[rows[0].line - 1]
+        is_printed = top[0] == " " and separator == " " and rows[0].cells[0].isdecimal()
+        if is_short and not offers and (is_printed or top[0] == row[0] == '"'):
+            return Record(line, ["", *cells])
         ends_blank = len(cells) > width and not "".join(cells[width:]).strip()
-        if not offers and (ends_blank or (len(cells) > 1 and spelling.names_index(cells[0]))):
+        # A number in the last field could as well belong under the last name.
+        has_notes = len(cells) > width or not any(map(looks_numeric, last_cells))
+        if not offers and (
+            ends_blank or (cells[1:] and has_notes and spelling.names_index(cells[0]))
+        ):
             return Record(line, (cells + [""] * width)[:width])
     if not offers:
         return None

@@ -61,8 +61,10 @@ class ReadOptions:
             if value is None:
                 continue
             if option.type in (bool, bool | None):
-                if value not in (True, False):
+                # As text too, which is how an error's `choices` spell it.
+                if value not in (True, False, "true", "false"):
                     raise ReadError(f"`{option.name}` is true or false, not {quote(str(value))}")
+                object.__setattr__(self, option.name, value in (True, "true"))
             elif isinstance(value, list | tuple):
                 raise ReadError(f"`{option.name}` takes one value; read_columns reads many columns")
             elif choices and value not in choices:
@@ -74,6 +76,16 @@ class ReadOptions:
             raise ReadError("give `weight_column` or `log_weight_column`, not both")
         if self.encoding is not None and not _is_file_encoding(self.encoding):
             raise ReadError(f"`encoding` is a name such as cp1252, not {quote(self.encoding)}")
+
+    @property
+    def is_unweighted(self) -> bool:
+        """An empty name says to do without weights."""
+        return "" in (self.weight_column, self.log_weight_column)
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The values of `column` and of the options for weights, where they are set."""
+        return [name for name in (self.column, self.weight_column, self.log_weight_column) if name]
 
 
 def line_ranges(lines: str | None) -> list[tuple[int, int]]:

@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import dask
+import dask.array as da
+import numpy as np
 from dask.utils import natural_sort_key
 
 import normtrace as nt
 from normtrace._arrays import Floats, Ints
 from normtrace._data.checks import Sense
-from normtrace.readers.columnar import ParquetTable
-from normtrace.readers.columns import choose_losses, find, find_weights
+from normtrace.readers.columns import select
 from normtrace.readers.errors import ReadError
 from normtrace.readers.formats import check_options
 from normtrace.readers.options import ReadOptions
+from normtrace.readers.parquet import ParquetTable, Stamp, unchanged
 from normtrace.readers.samples import Columns, take_columns
 
 Sources = str | Path | Iterable[str | Path]
@@ -31,26 +33,36 @@ class Part(NamedTuple):
     """Some row groups of one file: a task's worth."""
 
     path: Path
-    stamp: tuple[int, int]
+    stamp: Stamp
     options: ReadOptions
     row_groups: list[int]
     rows: range
     """The file's rows that it holds, from 1."""
 
+    @contextmanager
+    def _open(self) -> Iterator[ParquetTable]:
+        with _naming(self.path), unchanged(self.path, self.stamp):
+            yield ParquetTable(self.path, self.options, row_groups=self.row_groups)
+
     def read(self) -> Columns:
-        with _naming(self.path):
-            try:
-                table = ParquetTable(self.path, self.options, row_groups=self.row_groups)
-                return take_columns(
-                    table, [find(table, str(self.options.column))], find_weights(table)
-                )
-            finally:
-                if not self.path.exists() or _stamp(self.path) != self.stamp:
-                    raise ReadError("the file has changed since it was first read: read it again")
+        with self._open() as table:
+            return take_columns(table, select(table, [self.options.column]))
+
+    def searched(self) -> Part:
+        """The same part, which need not look for summary rows on every pass if it has none."""
+        with self._open() as table:
+            has_labels = any(True for _ in table.row_labels([]))
+        return (
+            self
+            if has_labels
+            else self._replace(options=replace(self.options, keep_summaries=True))
+        )
 
     def samples(self) -> tuple[Floats, Floats | None]:
         columns = self.read()
-        return columns.arrays[0], columns.weights
+        return columns.arrays[
+            0
+        ], columns.weights if columns.log_weights is None else columns.log_weights
 
     def dropped_rows(self) -> Ints:
         return self.read().dropped_lines + self.rows.start - 1
@@ -62,7 +74,7 @@ def read_parts(sources: Sources, *, sense: Sense = "min", **options: Any) -> nt.
     Args:
         sources: One or several. Every worker must see the files at the same paths.
         sense: As for `Losses`.
-        **options: `column`, `weight_column`, `negate` and `drop_missing`, as for `nt.read`.
+        **options: Those of `nt.read` that apply to Parquet.
 
     Returns:
         The rows of all the files, which stay on the workers.
@@ -81,34 +93,54 @@ def read_parts(sources: Sources, *, sense: Sense = "min", **options: Any) -> nt.
 
 
 def join_parts(parts: list[Part], sense: Sense) -> nt.Losses:
-    return nt.Losses.from_parts([dask.delayed(part.samples)() for part in parts], sense=sense)
+    pairs = [dask.delayed(part.samples)() for part in parts]
+    if not parts[0].options.log_weight_column:
+        return nt.Losses.from_parts(pairs, sense=sense)
+    # Logarithms are shifted by the largest of all the parts, which takes whole arrays.
+    sizes = [np.nan if part.options.drop_missing else len(part.rows) for part in parts]
+    values, logs = (
+        da.concatenate(
+            [da.from_delayed(p[i], (n,), float) for p, n in zip(pairs, sizes, strict=True)]
+        )
+        for i in (0, 1)
+    )
+    return nt.Losses(values, log_weights=logs, sense=sense)
 
 
 def find_parts(sources: Sources, **options: Any) -> list[Part]:
-    reading = replace(ReadOptions(**options), keep_summaries=True)  # a part's last row is no total
+    reading = ReadOptions(**options)
     check_options(reading, "parquet")
     parts: list[Part] = []
     for path in _find_files([sources] if isinstance(sources, str | Path) else sources):
         with _naming(path):
             if not _is_parquet(path):
                 raise ReadError("only Parquet files can be read together: join these into one")
-            stamp, table = _stamp(path), ParquetTable(path, reading)
-            if any(table.group_rows) and not parts:
-                reading = _with_names(table)
-        parts += [Part(path, stamp, reading, *batch) for batch in _batches(table.group_rows)]
+            table = ParquetTable(path, reading)
+            if any(table.group_rows):
+                named = _with_names(table)
+                if parts and len(named.named_columns) != len(reading.named_columns):
+                    raise ReadError(
+                        'it has weights, and the first file has none: set `weight_column` to ""'
+                    )
+                reading = reading if parts else named
+        parts += [Part(path, table.stamp, reading, *batch) for batch in _batches(table.group_rows)]
     if not parts:
         raise ReadError("the files have no rows")
-    return parts
+    return list(dask.compute(*(dask.delayed(part.searched)() for part in parts)))
 
 
 def _with_names(table: ParquetTable) -> ReadOptions:
     """The columns are named once, so that no two files can settle on different ones."""
-    weights, column = find_weights(table), table.options.column
-    if "log_weights" in weights:
-        raise ReadError("log-weights need a single file: join the files, or save the weights")
-    at = find(table, column) if column else choose_losses(table, list(weights.values()))
-    weight_column = table.selectors[weights["weights"]] if weights else ""
-    return replace(table.options, column=table.selectors[at], weight_column=weight_column)
+    (losses,), _, weights, logarithmic = select(table, [table.options.column])
+    options = replace(table.options, column=table.selectors[losses])
+    if weights is None:
+        return options
+    name = table.selectors[weights]
+    return (
+        replace(options, log_weight_column=name)
+        if logarithmic
+        else replace(options, weight_column=name)
+    )
 
 
 def _find_files(sources: Iterable[str | Path]) -> list[Path]:
@@ -139,11 +171,6 @@ def _is_parquet(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(4) == b"PAR1" or bool({".parquet", ".parq", ".pq"} & set(path.suffixes))
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
 
 
 def _batches(group_rows: list[int]) -> Iterator[tuple[list[int], range]]:

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import normtrace as nt
-from normtrace.readers import spelling
-from normtrace.readers.columns import candidates, choose_losses, find, find_weights
+from normtrace.readers.columns import select
 from normtrace.readers.errors import ReadError
 from normtrace.readers.formats import Source, open_table
 from normtrace.readers.options import ReadOptions
@@ -106,17 +105,9 @@ def read_columns(
         raise ReadError("read_columns takes a list of columns as its second argument")
     each = [ReadOptions(column=name, **options) for name in columns or [None]]  # type: ignore[arg-type]
     table = open_table(source, each[0], max_bytes, keep_mapped)
-    weights = find_weights(table)
-    texts = [find(table, str(name)) for name in text_columns]
-    taken = [*weights.values(), *texts]
-    if columns is None:
-        chosen = [i for i in candidates(table, taken) if not spelling.names_weight(table.names[i])]
-        chosen = chosen or [choose_losses(table, taken)]
-    elif not columns and texts:
-        chosen = []
-    else:
-        chosen = [find(table, o.column) if o.column else choose_losses(table, taken) for o in each]
-    found = take_columns(table, chosen, weights, texts, keep_gaps=keep_gaps, max_bytes=max_bytes)
+    wanted = [o.column for o in each] if columns or not text_columns else []
+    selection = select(table, None if columns is None else wanted, list(map(str, text_columns)))
+    found = take_columns(table, selection, keep_gaps=keep_gaps, max_bytes=max_bytes)
     if not len(found.lines):
         raise ReadError("the file has no rows of numbers")
     return found

@@ -4,25 +4,25 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from normtrace.readers.errors import ReadError
 from normtrace.readers.spelling import COMMENT, DATE, MISSING, NOTE, fits, looks_numeric
 from normtrace.readers.table import MAX_COLUMNS
 
-_JUDGED_RECORDS = 200
+JUDGED_RECORDS = 200
 _JUDGED_CELLS = 20_000
 _NOTE = re.compile(rf"\s*(?:{NOTE})", re.IGNORECASE)
 
 
-class Record(NamedTuple):
+@dataclass
+class Record:
     line: int
     cells: list[str]
+    has_number: bool = field(init=False)
 
-    @property
-    def has_number(self) -> bool:
-        return any(map(looks_numeric, self.cells[:MAX_COLUMNS])) and not self.is_note
+    def __post_init__(self) -> None:
+        self.has_number = any(map(looks_numeric, self.cells[:MAX_COLUMNS])) and not self.is_note
 
     @property
     def is_note(self) -> bool:
@@ -67,9 +67,13 @@ def leading_records(opening: str, separator: str) -> list[Record]:
     first = 1 + len(opening) - len(text := opening.lstrip("\n"))
     text = re.sub(f"(?m)^(?:{COMMENT})$", "", text)
     lines = (line + "\n" for line in tidy(text, separator).split("\n"))
-    head = list(islice(parse_records(lines, separator, first), _JUDGED_RECORDS))
-    # A very wide table is judged by fewer rows, so that the work stays bounded.
-    return head[: max(10, _JUDGED_CELLS // len(head[-1].cells))] if head else []
+    head: list[Record] = []
+    for record in parse_records(lines, separator, first):
+        head.append(record)
+        # A very wide table is judged by fewer rows, so that the work stays bounded.
+        if len(head) >= max(10, min(JUDGED_RECORDS, _JUDGED_CELLS // len(record.cells))):
+            break
+    return head
 
 
 def is_prose(cells: list[str]) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ import numpy as np
 import normtrace as nt
 from normtrace._arrays import Flags, Floats, Ints
 from normtrace._runtime.checkpoints import pause
-from normtrace.readers.columns import find, is_candidate
+from normtrace.readers.columns import Selection, find, is_candidate
 from normtrace.readers.errors import InvalidCellError, ReadError, check_size, quote
 from normtrace.readers.options import spell_ranges
 from normtrace.readers.table import Table
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from normtrace._data.checks import Sense
-    from normtrace.readers.summaries import Summary
 
 
 @dataclass(frozen=True)
@@ -184,20 +182,11 @@ class Columns(Rows):
 
 
 def take_columns(
-    table: Table,
-    chosen: Sequence[int],
-    weights: dict[str, int],
-    texts: Sequence[int] = (),
-    *,
-    keep_gaps: bool = False,
-    max_bytes: int | None = None,
+    table: Table, selection: Selection, *, keep_gaps: bool = False, max_bytes: int | None = None
 ) -> Columns:
-    """The chosen columns and their weights, without the rows that `drop_missing` leaves out."""
-    read = [*chosen, *weights.values()]
-    if len(weights) > 1:
-        raise ReadError("the file has weights and log-weights: choose by `weight_column`")
-    if len(set(read)) < len(read):
-        raise ReadError("a column is given twice, by `column` or `weight_column`: change one")
+    """The selected columns, without the rows that `drop_missing` leaves out."""
+    chosen, texts, weights, logarithmic = selection
+    read = chosen if weights is None else [*chosen, weights]
     arrays = {}
     for at in read:
         pause()
@@ -212,7 +201,7 @@ def take_columns(
             first, other = (quote(table.selectors[i]) for i in (leader, at))
             raise ReadError(f"{first} has {rows:,} values, but {other} has {len(array):,}")
     # The minimum is NaN if any value is, and needs no array of flags.
-    strict = weights.values() if keep_gaps else read
+    strict = read[len(chosen) :] if keep_gaps else read
     gaps |= {at: np.isnan(arrays[at]) for at in strict if np.isnan(arrays[at].min(initial=0))}
     keep = _rows_to_keep(table, read, numbers, gaps)
 
@@ -225,10 +214,11 @@ def take_columns(
     if table.options.negate:
         # Unlike -x, 0 - x turns 0 into 0 and not -0, which would change the dataset's id.
         arrays |= {at: np.subtract(0.0, np.asarray(arrays[at]), dtype=np.float64) for at in chosen}
+    given = None if weights is None else arrays[weights]
     return Columns(
-        weights=arrays.get(weights.get("weights", -1)),
-        log_weights=arrays.get(weights.get("log_weights", -1)),
-        weight_column=next((table.selectors[at] for at in weights.values()), None),
+        weights=None if logarithmic else given,
+        log_weights=given if logarithmic else None,
+        weight_column=None if weights is None else table.selectors[weights],
         lines=lines,
         dropped_lines=dropped,
         unit="row" if table.lines is None else "line",
@@ -245,30 +235,18 @@ def _rows_to_keep(
 ) -> Flags | None:
     """None if all are kept."""
     options = table.options
-    summaries: dict[int, Summary] = {}
-    for position, labels in enumerate(() if options.keep_summaries else table.row_labels(read)):
-        from normtrace.readers.summaries import find_summaries
+    summaries: list[int] = []
+    if not options.keep_summaries and (labels := list(table.row_labels(read))):
+        from normtrace.readers.summaries import summaries_to_drop  # arrays need no Arrow
 
-        summaries |= find_summaries(labels, numbers, first=position == 0 and 0 not in read)
-    asked = sorted(row for row, s in summaries.items() if not (s.certain and options.drop_missing))
-    if asked:
-        text, certain = summaries[asked[0]]
-        advice, choices = table.leaving_out(asked)
-        if certain:
-            advice, choices = "leave it out with `drop_missing`", [("drop_missing", "true")]
-        row = f"the row {quote(text)}" if text.strip() else "the row with no label"
-        raise InvalidCellError(
-            f"{table.place(asked[0])}: {row} looks like a summary or a comment: {advice}, "
-            "or set `keep_summaries` if it is a sample"
-        ).offering([*choices, ("keep_summaries", "true")])
-
+        summaries = summaries_to_drop(table, labels, numbers, has_first=0 not in read)
     gaps = {at: flags for at, flags in gaps.items() if flags.any()}
     if gaps and not options.drop_missing:
         raise _gap_error(table, *next(iter(gaps.items())))
     if not (gaps or summaries):
         return None
     keep = np.ones(len(numbers), bool)
-    keep[list(summaries)] = False
+    keep[summaries] = False
     for flags in gaps.values():
         keep &= ~flags
     return keep
@@ -287,10 +265,11 @@ def _gap_error(table: Table, column: int, gaps: Flags) -> InvalidCellError:
     found = f"{quote(cell)} is not a number" if cell.strip() else "the cell is blank"
     where = "" if table.names == [""] else f", column {quote(table.selectors[column])}"
     more = f" ({others:,} more like it)" if others else ""
-    return InvalidCellError(
-        f"{table.place(row)}{where}: {found}{more}: "
-        "correct it, or leave such rows out with `drop_missing`"
-    ).offering([("drop_missing", "true")])
+    problem = f"{table.place(row)}{where}: {found}{more}: correct it, or"
+    if gaps.all():  # `drop_missing` would leave nothing
+        return InvalidCellError(f"{problem} choose another `column`")
+    message = f"{problem} leave such rows out with `drop_missing`"
+    return InvalidCellError(message).offering([("drop_missing", "true")])
 
 
 def spell_lines(lines: Ints | range) -> str:

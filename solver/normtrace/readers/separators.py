@@ -92,6 +92,10 @@ def is_list_on_one_line(text: str) -> bool:
 
 def one_number_a_line(text: str, decimal: str | None, *, certain: bool) -> str:
     """`certain` says that the user called it a list, so that 1,234 is two numbers by default."""
+    if certain and re.search(r"(?:^|\s)(?:\.\.\.|…),?\s", text):
+        raise ReadError("the list was cut short at '...' when it was printed: save all of it")
+    if text.lstrip().startswith("[1] "):  # R prints the index of each line's first number
+        text = re.sub(r"(?m)^ *\[[0-9]+\] ", "", text)
     text = text.strip().removeprefix("[").removesuffix("]").strip().rstrip(",;")
     # The first of these to occur is the separator, so that "1,5; 2,5" keeps its decimal commas.
     marks = (";", "\t", ", ", " ", "," if decimal != "comma" else "\n")

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 
 def _number(decimal: str, group: str) -> str:
@@ -22,7 +23,10 @@ NUMBER_LIKE = (
     rf"(?: ?(?:[%{_UNDECODED}]|{CURRENCY}|[a-z]{{1,3}}))?[)-]?"
     rf"|{ACCOUNTING_ZERO}|nan|true|false"
 )
-MISSING = r"[-–—?.]+|n/?a|n\.a\.|null|none|nil|missing|<na>|#[a-z/0]+[!?]|#n/a|##+"
+MISSING = (
+    r"[-–—?.]+|n/?a|n\.a\.|nat|null|none|nil|<na>|#[a-z/0]+[!?]|#n/a|##+"
+    "|missing|undefined|unknown|failed|diverged|timeout"
+)
 DATE = r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[a-z]{3})[-/. ][0-9]{1,4}(?:[t ].*)?|[0-9]{4}-[0-9]{2}"
 COMMENT = r"#+ .*|#|```\w*"
 NOTE = r"(?:sources?|notes?|quelle|generated|exported|created)(?: [a-z]+)?:.*|(?:copyright|©) .*"
@@ -34,6 +38,11 @@ _INDEX = (
     "|sample|example|trial|run|draw|model|obs|observation|scenario|seed"
 )
 _WEIGHT = "weights?|wt|wgt|probs?|proba|probability|probabilities|gewicht|poids|peso"
+_LOG_WEIGHT = "(?:log|ln)(?:importance|sample|prior)?(?:weights?|w)|lw"
+_REFERENCE_WEIGHT = (
+    "weights|(?:sample|sampling|importance|prior|reference|survey|[afp])weights?"
+    "|norm(?:ali[sz]ed)?weights?|weights?(?:norm(?:ali[sz]ed)?|raw)"
+)
 _LONGEST_CELL = 400
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")
 
@@ -74,4 +83,27 @@ def names_index(name: str) -> bool:
 
 
 def names_weight(name: str) -> bool:
-    return ends_in(_WEIGHT, name) or fits(f"(?:log)?(?:{_WEIGHT}|w|p|q)", fold_name(name))
+    """Whether it could be a weight or a probability."""
+    alone = f"(?:log|ln)?(?:{_WEIGHT}|w|p|q|prior|importance|mass)|logratios?"
+    return ends_in(_WEIGHT, name) or fits(alone, fold_name(name)) or names_reference_weight(name)
+
+
+def names_reference_weight(name: str) -> bool:
+    """Whether it can be nothing else. A bare `weight` could be that of a parcel."""
+    return fits(f"{_REFERENCE_WEIGHT}|{_LOG_WEIGHT}", fold_name(name))
+
+
+def names_logarithm(name: str) -> bool:
+    return fits("(?:log|ln).*|lw", name)
+
+
+def names_loss(name: str) -> bool:
+    return fits("loss|losses", name)
+
+
+def positions_of(wanted: str, names: Sequence[str]) -> list[int]:
+    """Those that go by this name; or else by it in any case and spacing; or at this position."""
+    for folded in (str.strip, fold_name):
+        if found := [i for i, name in enumerate(names) if folded(name) == folded(wanted)]:
+            return found
+    return [i for i in range(len(names)) if str(i + 1) == wanted.strip()]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 HEAD_ROWS = 1000
 MAX_COLUMNS = 10_000
 LABEL_COLUMNS = 3
+CLOSING_ROWS = 16
 
 
 class Table(ABC):
@@ -28,6 +29,10 @@ class Table(ABC):
     """The line of each row, if the file has lines."""
     first_row = 0
     """How many of the file's rows come before these."""
+    is_end = True
+    """Whether the file ends with these rows."""
+    commented_rows: Sequence[int] = ()
+    """Those that start with #, among rows that mostly do not."""
     other_readings: Sequence[Choice] = ()
     """What else to offer when the user must choose a column."""
 
