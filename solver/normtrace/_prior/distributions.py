@@ -36,12 +36,6 @@ class Univariate:
     def upper_quantile(self, probability: ArrayLike) -> Floats:
         return self._call("isf", "iccdf", probability)
 
-    def below(self, x: ArrayLike) -> Floats:
-        return self._call("cdf", "cdf", x)
-
-    def above(self, x: ArrayLike) -> Floats:
-        return self._call("sf", "ccdf", x)
-
     def log_density(self, x: ArrayLike) -> Floats:
         return self._call("logpdf", "logpdf", x)
 
