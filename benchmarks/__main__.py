@@ -12,6 +12,7 @@ NAMES = (
     "posteriors",
     "layers",
     "questions",
+    "priors",
     "tail_risk",
     "reweighting",
     "rademacher",
