@@ -34,8 +34,13 @@ class Pullback:
     wanted: Sequence[bool]
 
     def __call__(self, cotangents: Answer) -> list[Array]:
-        by_kind = {"entmax": self._entmax, "cvar": self._cvar}
-        of_values, of_logs, of_parameter = by_kind.get(self.question.kind, self._tilted)(cotangents)
+        kind, (of_p, of_value, of_dual, of_conjugates) = self.question.kind, cotangents
+        pull = self._entmax if kind == "entmax" else self._cvar if kind == "cvar" else self._tilted
+        columns = Answer(of_p, _column(of_value), _column(of_dual), of_conjugates)
+        # The usual step of training, in which small batches would notice the general case.
+        if of_p is of_dual is of_conjugates is None and not any(self.wanted[1:]):
+            return [columns.value * self.answer.probabilities, None, None]
+        of_values, of_logs, of_parameter = pull(columns)
         if of_logs is not None:  # the weights were normalised
             of_logs = of_logs - self._reference().weights * total(of_logs)
         gradients = zip((of_values, of_logs, of_parameter), self.operands, self.wanted, strict=True)
@@ -48,14 +53,14 @@ class Pullback:
         """Of `posterior`, `objective` and `worst_case`."""
         xp, sign, answer = self.xp, self.question.sign, self.answer
         is_ball = self.question.kind == "worst_case"
-        lam = answer.dual if is_ball else self.operands[2]
+        lam = _column(answer.dual) if is_ball else self.operands[2]
         of_values = of_logs = of_parameter = None
         if cotangents.value is not None:  # P is optimal, so its own change does not count
             of_values = cotangents.value * answer.probabilities
             if self.wanted[1]:
                 of_logs = -sign * lam * cotangents.value * answer.conjugates
             if self.wanted[2]:
-                of_parameter = sign * cotangents.value * (-lam if is_ball else answer.dual)
+                of_parameter = sign * cotangents.value * (-lam if is_ball else _column(answer.dual))
         if all(own is None for own in (cotangents.probabilities, *cotangents[2:])):
             return of_values, of_logs, of_parameter
 
@@ -122,16 +127,16 @@ class Pullback:
         xp, x = self.xp, power * logs
         near, series = xp.clip(x, -_ALPHA_SERIES_RANGE, _ALPHA_SERIES_RANGE), 0.0
         for coefficient in reversed(_ALPHA_SERIES[: 12 if xp.finfo(x.dtype).bits > 32 else 6]):
-            series = series * near + coefficient
+            series = series * near
+            series += coefficient  # in place, for PyTorch
         direct = (self.answer.probabilities * (x - 1) + rates) / nonzero(xp, power * power)
         return xp.where(near == x, rates * logs * logs * series, direct)
 
     def _cvar(self, cotangents: Answer) -> tuple[Array, Array, Array]:
         """P is q/tail beyond VaR. The samples at VaR share the rest, so w is their q."""
-        xp, (values, _, tail), (probabilities, _, var, _) = self.xp, self.operands, self.answer
+        xp, (values, _, tail) = self.xp, self.operands
+        probabilities, var = self.answer.probabilities, _column(self.answer.dual)
         of_values = _times(cotangents.value, probabilities)
-        if cotangents.dual is None and not any(self.wanted[1:]):
-            return of_values, None, None
         rates = xp.where(values == var, xp.ones_like(values), 0.0) * self._reference().weights
         of_values = _add(of_values, _times(cotangents.dual, rates / nonzero(xp, total(rates))))
         excesses = xp.where(probabilities > 0, values - var, 0.0)
@@ -166,6 +171,10 @@ class Pullback:
 
     def _reference(self) -> Reference:
         return Reference.of(self.xp, self.operands[1], self.operands[0].shape[-1])
+
+
+def _column(by_row: Array) -> Array:
+    return None if by_row is None else by_row[..., None]
 
 
 def _add(first: Array, second: Array) -> Array:

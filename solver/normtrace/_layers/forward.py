@@ -65,7 +65,7 @@ def _answer_rows(question: Question, values: Array, logs: Array, parameters: Arr
     tables = [np.zeros(shape, values.dtype) for shape in question.shapes(values.shape)]
     tables[0][~live & (best != masked)] = np.nan
     if len(tables) > 1:
-        tables[1][:, 0] = best if logs is None else np.where(np.any(present, -1), best, 0.0)
+        tables[1][:] = best if logs is None else np.where(np.any(present, -1), best, 0.0)
     try:
         groups = [np.flatnonzero(live)] if live.any() else []
         _fill(tables, _SOLVERS[question.kind], question, (values, logs, parameters), groups)
@@ -87,7 +87,7 @@ def _fill(
     def run(rows: Array) -> None:
         own = (own if own is None or len(own) == 1 else own[rows] for own in operands)
         for table, found in zip(tables, solve(question, *own), strict=True):
-            table[rows] = found.reshape(len(rows), -1)
+            table[rows] = found
 
     threads.spread(run, groups)
 

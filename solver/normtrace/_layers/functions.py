@@ -54,15 +54,15 @@ def fenchel_young_loss(
     top = framework.detach(xp.amax(operands.values, axis=-1, keepdims=True))
     operands.values = operands.values - xp.where(xp.isfinite(top), top, 0.0)
     lams = operands.parameter("objective", lam)
-    best = operands.solve(_question("objective", operands, generator, "max"), lams)[1]
+    best = operands.solve(_question("objective", operands, generator, "max"), lams)[1][..., None]
 
     target = framework.convert(target, operands.values, None)
     if framework.kind_of(target) == "real":
         score, distance = _of_distribution(operands, generator, target)
-        return operands.by_row(best - score + lams * distance)
+        return operands.by_row((best - score + lams * distance).squeeze(-1))
     score, distance, is_class = _of_class(operands, generator, target)
     losses = xp.where(is_class, best - score + lams * distance, math.nan)
-    return operands.by_row(xp.where(target[..., None] == ignore_index, 0.0, losses))
+    return operands.by_row(xp.where(target == ignore_index, 0.0, losses.squeeze(-1)))
 
 
 def entmax_loss(operands: Operands, target: Any, alpha: float, ignore_index: int) -> Array:

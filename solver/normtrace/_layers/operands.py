@@ -19,6 +19,7 @@ class Framework(NamedTuple):
     xp: Namespace
     axis_name: str
     convert: Callable[[Any, Array, Any], Array]  # to the second's device, and a dtype unless None
+    full: Callable[[tuple[int, ...], float, Array], Array]  # on the device and in the dtype of that
     kind_of: Callable[[Array], str]  # of its dtype: "bool", "integer", "real" or "complex"
     default_float: Callable[[], Any]
     detach: Callable[[Array], Array]
@@ -50,9 +51,11 @@ class Operands:
 
     def parameter(self, kind: str, given: Any) -> Array:
         """One number for each row, as [..., 1]."""
-        rule, xp = PARAMETERS[kind], self.framework.xp
-        if isinstance(given, int | float) and not rule.allows(given):
-            raise InvalidParameterError(f"{rule.name} is {given}: it must be {rule.rule}")
+        rule = PARAMETERS[kind]
+        if isinstance(given, int | float):
+            if not rule.allows(given):
+                raise InvalidParameterError(f"{rule.name} is {given}: it must be {rule.rule}")
+            return self.framework.full((1,) * self.values.ndim, given, self.values)
         array, rows = self._converted(given), (*self.values.shape[:-1],)
         if array.shape == rows:
             return array[..., None]
@@ -61,8 +64,6 @@ class Operands:
                 f"{rule.name} has shape {(*array.shape,)}: give one number, one for each row in "
                 f"the shape {rows}, or a shape with size 1 along {self.framework.axis_name}"
             )
-        if not array.ndim:
-            return xp.reshape(array, (1,) * self.values.ndim)
         return self._aligned(array, rule.name, InvalidParameterError)
 
     def weigh(self, weights: Any, log_weights: Any, mask: Any) -> None:
@@ -105,8 +106,8 @@ class Operands:
         moved = table if self.axis == -1 else self.framework.xp.moveaxis(table, -1, self.axis)
         return self.framework.convert(moved, None, self.dtype)
 
-    def by_row(self, column: Array) -> Array:
-        return self.framework.convert(column.squeeze(-1), None, self.dtype)
+    def by_row(self, results: Array) -> Array:
+        return self.framework.convert(results, None, self.dtype)
 
     def _converted(self, given: Any) -> Array:
         return self.framework.convert(given, self.values, self.values.dtype)

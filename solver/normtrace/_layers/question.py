@@ -44,7 +44,7 @@ class Question(NamedTuple):
         """Of the arrays that answer it, for losses of this shape."""
         if self.kind in ("posterior", "entmax"):
             return [shape]
-        per_row = (*shape[:-1], 1)
+        per_row = shape[:-1]
         has_conjugates = self.has_weights and self.kind != "cvar"
         return [shape, per_row, per_row, shape][: 4 if has_conjugates else 3]
 

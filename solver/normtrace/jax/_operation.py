@@ -59,6 +59,7 @@ JAX = Framework(
     xp=jnp,
     axis_name="axis",
     convert=lambda given, beside, dtype: jnp.asarray(given, dtype),
+    full=lambda shape, number, like: jnp.full(shape, number, like.dtype),
     kind_of=_kind_of,
     default_float=lambda: jnp.result_type(float),
     detach=jax.lax.stop_gradient,

@@ -125,6 +125,9 @@ TORCH = Framework(
     xp=torch,
     axis_name="dim",
     convert=_convert,
+    full=lambda shape, number, like: torch.full(
+        shape, number, dtype=like.dtype, device=like.device
+    ),
     kind_of=_kind_of,
     default_float=torch.get_default_dtype,
     detach=torch.detach,
