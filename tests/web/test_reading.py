@@ -35,6 +35,8 @@ def test_each_of_the_readers_questions_is_settled_by_a_button(user):
         ("i.txt", "1,5\n2,7\n", ["Separator: comma", "Column: 2"], "2 losses from 5 to 7"),
         ("j.csv", "x\n£1\n£2\n".encode("cp1252"), ["Encoding: cp1252"], "2 losses from 1 to 2"),
         ("k.txt", "1 2 3\n4 5\n6 7 8\n", ["Every number is a sample"], "8 losses from 1 to 8"),
+        ("w.csv", "loss,weight\n0,1\n4,3\n", ["Weight column: weight"], "2 weighted losses"),
+        ("q.csv", "loss,weight\n0,1\n4,3\n", ["Equal weights"], "2 losses from 0 to 4, mean 2"),
         ("l.csv.gz", gzip.compress(b"loss\n1\n9\n"), [], "2 losses from 1 to 9"),
     ]
     for name, content, buttons, summary in questions:

@@ -8,6 +8,8 @@ const LABELS = {
 };
 const SETTINGS = {
   "negate=true": "Negated",
+  "weight_column=": "Equal weights",
+  "log_weight_column=": "Equal weights",
   "drop_missing=true": "Drop missing rows",
   "keep_summaries=true": "Keep summary rows",
   "header=true": "The first line is a header",

@@ -61,10 +61,9 @@ function aboutSource(message) {
 }
 
 function choicesOf({ choices, code, message }) {
-  const columns = choices.filter(({ option }) => option.endsWith("column"));
+  const columns = choices.filter(({ option, value }) => option.endsWith("column") && value);
   if (columns.length) byId("columns").replaceChildren(...columns.map(({ value }) => html("option", { value })));
-  // Some remedies, such as a column of weights, are among the controls only.
-  if (/`\w*weight_column`/.test(message) || (!choices.length && message.includes("`"))) byId("reading-details").open = true;
+  if (!choices.length && message.includes("`")) byId("reading-details").open = true;
   // Lines of numbers may be a table or a wrapped list, which the reader does not always offer.
   const offered = choices.some(({ option }) => option === "format");
   const asList = isPlainNumbers(state.source) && choices.length && !offered && code !== "ambiguous_number";

@@ -67,7 +67,7 @@ const drawHeading = whenChanged((data) => {
   ];
   byId("summary").textContent = facts.filter(Boolean).join(", ");
 
-  const settings = Object.entries(data.reading).filter(([option]) => !option.endsWith("column"));
+  const settings = Object.entries(data.reading).filter(([option, value]) => !(option.endsWith("column") && value));
   if (weightColumn) settings.push([id.endsWith("-log") ? "log_weight_column" : "weight_column", weightColumn]);
   byId("settings").replaceChildren(...settings.map((setting) => html("span", {}, settingLabel(...setting))));
 });

@@ -70,7 +70,7 @@ export function wireSource() {
     const { option } = target.dataset;
     if (!option) return;
     const value = target.type === "checkbox" ? (target.checked ? "true" : "") : target.value;
-    setReading(option, value, { typing: target.type === "text", ...(option === "decimal" && { ownDecimal: value }) });
+    setReading(option, value || null, { typing: target.type === "text", ...(option === "decimal" && { ownDecimal: value }) });
   });
   on("key", "change", ({ target }) => update({ key: target.value.trim() }));
 }

@@ -56,10 +56,10 @@ export function retry(changes) {
 export const setTyped = (name, text, changes) =>
   update({ typed: { ...state.typed, [name]: text }, nearest: false, ...changes });
 
-/** An empty value leaves the option out. */
+/** Null leaves the option out. An empty value is sent, and says to do without weights. */
 export function setReading(option, value, changes) {
   const reading = { ...state.reading, [option]: value };
-  if (!value) delete reading[option];
+  if (value === null) delete reading[option];
   update({ reading, ...changes });
 }
 
@@ -74,7 +74,7 @@ export function choose(source, changes) {
 export function useText(text, replaced, changes) {
   if (replaced || !isPasted(state.source)) choose(fromText(text), changes);
   // The edit may have mended or moved the lines that were left out.
-  else if (text !== state.source.text) setReading("lines", "", { source: fromText(text), ...changes });
+  else if (text !== state.source.text) setReading("lines", null, { source: fromText(text), ...changes });
 }
 
 export const setLambda = (lam) => setTyped("lam", String(lam));
