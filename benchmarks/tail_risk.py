@@ -84,7 +84,8 @@ def _interfaces(returns):
         times = race(partial(run, [*ours, "--negate"]), partial(run, script), rounds=3)
         yield Comparison("The command, on the same as a CSV file", "pandas and skfolio", *times)
 
-        server.send(path.read_bytes(), "csv", name="book", all_columns="true", negate="true")
+        options = {"name": "book", "all_columns": "true", "negate": "true"}
+        server.send(path.read_bytes(), "csv", **options).raise_for_status()
         for work, window in (("whole columns", None), (f"windows of {WINDOW}", WINDOW)):
             ask = partial(server.ask, "tail-risk", columns_prefix="book/", window=window)
             ask().raise_for_status()
