@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate
 PUBLIC := normtrace normtrace.plotting normtrace.readers normtrace.readers.parts \
-	normtrace_service.client
+	normtrace.torch normtrace.jax normtrace_service.client
 
 .PHONY: serve test lint integration bench docs cases openapi pins
 

@@ -1,5 +1,7 @@
 """Compiling ahead of the first question."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from normtrace._api.calibration import calibrate
@@ -11,7 +13,13 @@ from normtrace._data.losses import Losses
 
 
 def warm_up() -> None:
-    """Compiles the built-in generators' kernels, or loads them from the cache on disk."""
+    """Compiles the solver's loops now, or loads them from their cache on disk.
+
+    Without it, the first call that needs each loop does that.
+
+    Example:
+        >>> nt.warm_up()
+    """
     losses = np.linspace(0.0, 1.0, 1000)
     curve = trace(losses, "chi_squared")
     curve.at(curve.grid(32))
