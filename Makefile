@@ -3,8 +3,6 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate
-PUBLIC := normtrace normtrace.plotting normtrace.readers normtrace.readers.parts \
-	normtrace.torch normtrace.jax normtrace_service.client
 
 .PHONY: serve test lint integration bench docs cases openapi pins
 
@@ -29,7 +27,7 @@ bench: $(VENV)/.installed-bench
 
 # The API reference, from the docstrings, in build/reference.
 docs: $(VENV)/.installed-docs
-	$(BIN)/pdoc --docformat google --no-show-source --output-directory build/reference $(PUBLIC)
+	$(BIN)/mkdocs build --quiet --config-file docs/reference/mkdocs.yml
 
 # The reference answers, from mpmath. It takes some minutes.
 cases: $(VENV)/.installed-test
