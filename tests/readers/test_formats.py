@@ -176,6 +176,11 @@ def test_summaries_in_a_long_table(write, labels, dropped):
     assert samples.dropped_lines.tolist() == dropped
 
 
+def test_a_column_is_no_view_of_an_arrow_file():
+    content = bytearray(arrow({"x": LOSSES}))
+    assert not np.shares_memory(read_samples(content).values, np.frombuffer(content, np.uint8))
+
+
 def test_a_parquet_file_may_change_after_it_is_read(tmp_path):
     (path := tmp_path / "x.parquet").write_bytes(parquet(FRAME))
     table = readers.read_columns(path, ["loss"])

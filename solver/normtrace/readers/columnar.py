@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import types
@@ -63,13 +62,9 @@ class TypedTable(Table):
 class ArrowTable(TypedTable):
     """Arrow IPC: the file form, which Feather also uses, and the stream form."""
 
-    def __init__(
-        self, source: memoryview | Path, options: ReadOptions, max_bytes: int | None
-    ) -> None:
+    def __init__(self, data: memoryview, options: ReadOptions, max_bytes: int | None) -> None:
+        buffer, is_file = pa.py_buffer(data), bytes(data[:6]) == b"ARROW1"
         with reporting_damage("Arrow"):
-            with open_file(source) as file:
-                buffer = file.read_buffer()
-            is_file = buffer[:6].to_pybytes() == b"ARROW1"
             if max_bytes is not None:
                 check_expansion(buffer, is_file, max_bytes)
             table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(buffer).read_all()
@@ -82,10 +77,6 @@ class ArrowTable(TypedTable):
 
     def _last_labels(self, column: int) -> pa.ChunkedArray:
         return checked(self._table.column(column)[-CLOSING_ROWS:], "Arrow")
-
-
-def open_file(source: memoryview | Path) -> pa.NativeFile:
-    return pa.OSFile(str(source)) if isinstance(source, Path) else pa.BufferReader(source)
 
 
 def checked(cells: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:

@@ -49,12 +49,15 @@ def open_table(
         from normtrace.readers.arrays import open_arrays
 
         return open_arrays(data, format, options, max_bytes, keep_mapped)
-    if format in ("parquet", "arrow"):
+    if format == "arrow":
         from normtrace.readers.columnar import ArrowTable
+
+        return ArrowTable(data.data, options, max_bytes)
+    if format == "parquet":
         from normtrace.readers.parquet import ParquetTable
 
         file = Path(str(data.filename)) if isinstance(data, np.memmap) else data.data
-        return (ParquetTable if format == "parquet" else ArrowTable)(file, options, max_bytes)
+        return ParquetTable(file, options, max_bytes)
     if format == "xlsx":
         from normtrace.readers.workbooks import sheet_as_text
 
@@ -119,10 +122,10 @@ def _load(source: Source, max_bytes: int | None) -> tuple[Bytes, str]:
         path = Path(source)
         name, size = path.name.lower(), path.stat().st_size
         check_size(size, max_bytes)
-        # Only an array is worth the risk of a map, which shows later changes to its file. Arrow is
-        # given the path, and nothing but the signature is read from the map.
-        is_columnar = size and name.endswith((".parquet", ".arrow", ".feather"))
-        if is_columnar or (size > _LARGEST_UNMAPPED and not name.endswith(_TEXT_SUFFIXES)):
+        # Only an array is worth the risk of a map, which shows later changes to its file. Of a
+        # Parquet file, nothing but the signature is read from the map.
+        is_large = size > _LARGEST_UNMAPPED and not name.endswith(_TEXT_SUFFIXES)
+        if is_large or (size and name.endswith(".parquet")):
             data: Bytes = np.memmap(path, np.uint8, mode="r")
         elif size:
             data = np.fromfile(path, np.uint8)

@@ -4,16 +4,17 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from normtrace._runtime.checkpoints import pause
-from normtrace.readers.columnar import TypedTable, checked, flatten, is_text, open_file
+from normtrace.readers.columnar import TypedTable, checked, flatten, is_text
 from normtrace.readers.errors import ReadError, check_size, quote, reporting_damage
 from normtrace.readers.options import ReadOptions
 from normtrace.readers.table import CLOSING_ROWS
@@ -23,9 +24,6 @@ Stamp = tuple[int, int] | None
 _BATCH_ROWS = 2**20
 _LABEL_BATCH_ROWS = 2**14
 _LONGEST_LABEL = 40
-_reader = partial(
-    pq.ParquetFile, page_checksum_verification=True, buffer_size=2**20, pre_buffer=False
-)
 
 
 class ParquetTable(TypedTable):
@@ -40,7 +38,7 @@ class ParquetTable(TypedTable):
     ) -> None:
         self._source, self._max_bytes, self.stamp = source, max_bytes, _stamp(source)
         with reporting_damage("Parquet"):
-            self._file = _reader(open_file(source))
+            self._file = _open(source)
             super().__init__(self._file.schema_arrow, options)
             footer = self._file.metadata
             self._groups = [footer.row_group(i) for i in range(footer.num_row_groups)]
@@ -64,7 +62,7 @@ class ParquetTable(TypedTable):
     def _encoded(self) -> pq.ParquetFile:
         """The same file, which gives its text as indices into dictionaries."""
         texts = [field.name for field in self._fields if is_text(field.type)]
-        return _reader(open_file(self._source), metadata=self._file.metadata, read_dictionary=texts)
+        return _open(self._source, metadata=self._file.metadata, read_dictionary=texts)
 
     def _last_labels(self, column: int) -> pa.ChunkedArray | None:
         """Arrow cannot start within a row group, so the footer is asked first."""
@@ -123,6 +121,12 @@ def unchanged(source: memoryview | Path, stamp: Stamp) -> Iterator[None]:
     finally:
         if _stamp(source) != stamp:
             raise ReadError("the file has changed since it was first read: read it again")
+
+
+def _open(source: memoryview | Path, **options: Any) -> pq.ParquetFile:
+    file = pa.OSFile(str(source)) if isinstance(source, Path) else pa.BufferReader(source)
+    options |= {"page_checksum_verification": True, "buffer_size": 2**20, "pre_buffer": False}
+    return pq.ParquetFile(file, **options)
 
 
 def _stamp(source: memoryview | Path) -> Stamp:
