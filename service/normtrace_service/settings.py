@@ -35,6 +35,7 @@ CountLimit = Literal[
     "max_pooled_datasets",
     "max_json_probabilities",
     "max_products",
+    "max_work_bytes",
 ]
 _PAST_LIMIT: dict[CountLimit, str] = {
     "max_json_numbers": "too many numbers; upload the losses to /v1/datasets and ask by id",
@@ -46,6 +47,7 @@ _PAST_LIMIT: dict[CountLimit, str] = {
         "/v1/posterior/binary"
     ),
     "max_products": "too many λ × values; ask for fewer λ",
+    "max_work_bytes": "this would take too much memory; use fewer samples or columns",
 }
 
 
@@ -70,6 +72,7 @@ class Settings(BaseSettings):
     max_upload_bytes: ByteSize = ByteSize(2 * GIB)
     max_json_bytes: ByteSize = ByteSize(128 * MIB)
     max_transit_bytes: ByteSize = ByteSize(4 * GIB)
+    max_work_bytes: ByteSize = ByteSize(4 * GIB)
     max_json_numbers: PositiveInt = 2**24
     max_pooled_datasets: PositiveInt = 10_000
     max_lambdas: PositiveInt = 10_000

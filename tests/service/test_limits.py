@@ -19,6 +19,7 @@ LIMITS = {
     "max_batch_rows": 3,
     "max_json_probabilities": 20,
     "max_products": 50,
+    "max_work_bytes": 2000,
 }
 
 
@@ -104,6 +105,23 @@ def test_counts(tight, route, limit, fields):
     tight.answer(route, divergence="kl", **fields(LIMITS[limit]))
     reply = tight.ask(route, divergence="kl", **fields(LIMITS[limit] + 1))
     assert limit.upper() in refusal(reply, 413, "limit_exceeded")
+
+
+@pytest.mark.parametrize(
+    ("route", "fields"),
+    [
+        ("reweight", {"means": {"a": 2}, "probabilities": False}),
+        ("tail-risk", {"contributions": True}),
+    ],
+)
+def test_a_table_that_would_take_too_much_memory(tight, route, fields):
+    reply = tight.ask(route, table={"a": list(range(24))}, **fields)
+    assert "MAX_WORK_BYTES" in refusal(reply, 413, "limit_exceeded")
+
+
+def test_too_many_categories(server):
+    reply = server.ask("reweight", table={"a": list(range(100_001))}, shares={"a": {"1": 0.5}})
+    assert "100,000 categories" in refusal(reply, 413, "limit_exceeded")
 
 
 def test_the_time_limit_stops_the_work_and_a_slow_body(start_server):

@@ -66,3 +66,8 @@ def test_a_large_reply_is_the_same_in_pieces():
         ],
         "end": {"table": table.T.tolist(), "list": [{"a": table.tolist()}], "b": {}},
     }
+
+
+def test_an_error_names_the_field_and_not_the_type_that_was_tried(server):
+    assert server.send(b"1", format="jsonl").json()["detail"].startswith("`format`: input")
+    assert server.ask("tail-risk", losses=[1], tail=2).json()["detail"].startswith("`tail`: input")

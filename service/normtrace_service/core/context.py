@@ -68,6 +68,14 @@ class Context:
         self._by_name |= not is_id(id_or_name)
         return self._use(self.datasets.get(id_or_name))
 
+    def named(self, prefix: str) -> list[tuple[str, str]]:
+        self._by_name = True
+        return self.datasets.named(prefix)
+
+    def resolve_all(self, members: list[str], field: str) -> list[str]:
+        self._by_name |= not all(map(is_id, members))
+        return self.datasets.resolve_all(members, field)
+
     def samples(self, data: Data, sense: Sense) -> Samples:
         """Inline, by id or name, or pooled."""
         weighting = data.weighting

@@ -69,14 +69,27 @@ class Datasets:
         self.settings.enforce("max_pooled_datasets", len(uploads))
         if not uploads:
             raise DatasetNotFoundError("no dataset's name starts with this prefix")
-        return [(upload.name or "", upload.id) for upload in uploads]
+        return [(each.name or "", each.id) for each in self.catalog.whole_tables(uploads)]
+
+    def resolve_all(self, members: list[str], field: str) -> list[str]:
+        """The ids of these ids and names, which the request gave as `field`."""
+        self.settings.enforce("max_pooled_datasets", len(members))
+
+        def find(name: str) -> layout.Upload:
+            checkpoints.pause()
+            if upload := self.catalog.find(name):
+                return upload
+            raise DatasetNotFoundError(f"`{field}` at index {members.index(name)}: {not_found()}")
+
+        names = [each for each in dict.fromkeys(members) if not is_id(each)]
+        uploads = self.catalog.whole_tables(self._objects.each(find, names))
+        ids = {upload.name: upload.id for upload in uploads}
+        return [ids.get(each, each) for each in members]
 
     def pool(self, members: list[str]) -> Dataset:
         """The samples of these ids and names, end to end."""
-        self.settings.enforce("max_pooled_datasets", len(members))
         began = time.time()
-        ids = self._objects.each(partial(self._resolve_member, members), range(len(members)))
-        return self._pooled(ids, began, listed=set())
+        return self._pooled(self.resolve_all(members, "datasets"), began, listed=set())
 
     def pool_prefix(self, prefix: str) -> Dataset:
         began = time.time()
@@ -137,13 +150,6 @@ class Datasets:
     def _forget_damaged(self, dataset_id: str) -> None:
         with suppress(StoreUnavailableError):
             self.forget(dataset_id)
-
-    def _resolve_member(self, members: list[str], index: int) -> str:
-        checkpoints.pause()
-        try:
-            return self.resolve(members[index])
-        except DatasetNotFoundError as error:
-            raise DatasetNotFoundError(f"`datasets` at index {index}: {error}") from None
 
     def _pooled(self, ids: list[str], began: float, listed: set[str]) -> Dataset:
         """The store was just seen to have those that are `listed`."""

@@ -1,9 +1,11 @@
 """Datasets from files, and back to files."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
+import normtrace as nt
 from normtrace._runtime import checkpoints
 from normtrace.readers import ReadOptions, read_columns
 from normtrace_service.bodies import Body
@@ -34,28 +36,35 @@ def upload(
         settings.enforce("max_pooled_datasets", len(read.names))
         columns = read.samples()
         # Every column is checked before any is stored.
-        names = [_name(options.name, each.column) if several else options.name for each in columns]
         checked = deque(each.losses(sense=options.sense) for each in columns)
-    if options.name and len(set(names)) < len(names):
-        raise InvalidRequestError("two columns have the same name; choose one by its position")
-    if options.name and several:
-        uploads.require_only(f"{options.name.removesuffix('/')}/", set(names))
 
-    replies, any_new = [], False
-    for column, name in zip(columns, names, strict=True):
-        checkpoints.pause()
-        if options.keep:
-            description, is_new = uploads.keep(checked.popleft(), name, options.ttl)
-            any_new |= is_new
-        else:
-            description = uploads.cache(checked.popleft())
-        replies.append(description | {"name": name, "column": column.column})
-    return replies[0] | columns[0].report() | ({"columns": replies} if several else {}), any_new
+    def in_turn() -> Iterator[nt.Losses]:
+        while checked:
+            checkpoints.pause()
+            yield checked.popleft()
+
+    names: list[Any] = [options.name] * len(columns)
+    if not options.keep:
+        kept = [(uploads.cache(losses), False) for losses in in_turn()]
+    elif not options.name:
+        kept = [uploads.keep(losses, options.ttl) for losses in in_turn()]
+    else:
+        table = f"{options.name.removesuffix('/')}/" if several else ""
+        names = [_name(table, each.column) for each in columns] if several else names
+        if len(set(names)) < len(names):
+            raise InvalidRequestError("two columns have the same name; choose one by its position")
+        kept = uploads.keep_named(names, in_turn(), options.ttl, table)
+    replies = [
+        description | {"name": name, "column": column.column}
+        for (description, _), name, column in zip(kept, names, columns, strict=True)
+    ]
+    reply = replies[0] | columns[0].report() | ({"columns": replies} if several else {})
+    return reply, any(is_new for _, is_new in kept)
 
 
-def _name(table: str | None, column: str | None) -> str | None:
+def _name(table: str, column: str | None) -> str:
     try:
-        return table and check_name(f"{table.removesuffix('/')}/{column or 1}")
+        return check_name(f"{table}{column or 1}")
     except ValueError as error:
         raise InvalidRequestError(f"`name`, with {quoted(column or '')} added: {error}") from None
 

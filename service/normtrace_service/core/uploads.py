@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Container
+from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import islice
@@ -16,6 +17,7 @@ from normtrace_service.errors import (
     InvalidRequestError,
     LimitExceededError,
     NameInUseError,
+    StoreUnavailableError,
 )
 from normtrace_service.schemas.common import is_id
 from normtrace_service.schemas.datasets import PageOptions
@@ -39,31 +41,62 @@ class Uploads:
             )
         return description | {"stored": dataset.trusted_until < math.inf, "expires": None}
 
-    def keep(self, losses: nt.Losses, name: str | None, ttl: float | None) -> tuple[Body, bool]:
-        """The dataset's description, and whether the store lacked it under this name."""
-        description, began = _description(losses), time.time()
-        earlier = self._catalog.versions(name) if name else self._unnamed(losses.id)
-        stamp = expiry = 0
-        if name or ttl:
-            # Later than what it replaces, even if another replica's clock is ahead.
-            stamp = max([int(began * 1e6), *(upload.stamp + 1 for upload in earlier)])
-            expiry = int((began + ttl) * 1e6) if ttl else 0
-        upload = Upload(losses.id, 8 * len(losses) * len(columns_of(losses)), name, stamp, expiry)
+    def keep(self, losses: nt.Losses, ttl: float | None) -> tuple[Body, bool]:
+        """Store `losses` without a name. Give its description, and whether the store lacked it."""
+        description, began, is_new = _description(losses), time.time(), not self._unnamed(losses.id)
+        stamp = int(began * 1e6) if ttl else 0
+        upload = Upload(losses.id, _nbytes(losses), None, stamp, _expiry(began, ttl))
+        self._save(upload, losses, began)
+        # It is never cut short by another upload of the same samples.
+        by_expiry = sorted(self._unnamed(losses.id), key=lambda each: (each.expires, each.stamp))
+        *replaced, lasting = by_expiry or [upload]
+        self._remove(replaced, "replaced")
+        return description | {"stored": True, "expires": _moment(lasting.expires)}, is_new
+
+    def keep_named(
+        self, names: Sequence[str], columns: Iterable[nt.Losses], ttl: float | None, table: str = ""
+    ) -> list[tuple[Body, bool]]:
+        """Likewise under these names, all or none. `table` starts those of a table's columns."""
+        if table:
+            self._require_only(table, set(names))
+        earlier = [each for name in names for each in self._catalog.versions(name)]
+        began = time.time()
+        held = {(each.name, each.id) for each in earlier if each.expires > began}
+        # Later than what it replaces, even if another replica's clock is ahead.
+        first = max([int(began * 1e6), *(upload.stamp + 1 for upload in earlier)])
+        expiry, of_table = _expiry(began, ttl), (table, first) if table else None
+        saved: list[Upload] = []
+        replies = []
+        try:
+            for stamp, (name, losses) in enumerate(zip(names, columns, strict=True), first):
+                upload = Upload(losses.id, _nbytes(losses), name, stamp, expiry, table=of_table)
+                reply = _description(losses) | {"stored": True, "expires": _moment(upload.expires)}
+                self._save(upload, losses, began)
+                saved.append(upload)
+                replies.append((reply, (name, losses.id) not in held))
+        except BaseException:
+            with suppress(StoreUnavailableError):
+                self._remove(saved, "withdrawn")
+            raise
+        self._remove(self._replaced_by(saved), "replaced")
+        return replies
+
+    def _save(self, upload: Upload, losses: nt.Losses, began: float) -> None:
         self._store.save(upload, losses)
         self._datasets.trust(self._datasets.hold(losses, began), began, upload.expires)
 
-        if name:
-            replaced = self._catalog.versions(name)[:-1]
-        else:  # An upload without a name is never cut short by another of the same samples.
-            by_expiry = sorted(
-                self._unnamed(losses.id), key=lambda each: (each.expires, each.stamp)
-            )
-            replaced = by_expiry[:-1]
-        self._remove(replaced, "replaced")
-        is_new = all(each.id != losses.id or each.expires < began for each in earlier)
-        return description | {"stored": True, "expires": _moment(upload.expires)}, is_new
+    def _replaced_by(self, saved: list[Upload]) -> list[Upload]:
+        """And `saved` too once all have later versions; a table with fewer may yet be withdrawn."""
+        versions = {own.name_key: self._catalog.versions(own.name or "") for own in saved}
+        outdated = all(each and each[-1].name_key > own for own, each in versions.items())
+        return [
+            version
+            for own, each in versions.items()
+            for version in each[:-1]
+            if outdated or version.name_key < own
+        ]
 
-    def require_only(self, prefix: str, names: Container[str | None]) -> None:
+    def _require_only(self, prefix: str, names: Container[str | None]) -> None:
         """Or a column that a table no longer has would pass for one of its own."""
         if other := next((u for u in self._catalog.by_name(prefix) if u.name not in names), None):
             raise NameInUseError(
@@ -121,7 +154,8 @@ class Uploads:
         for upload in self._catalog.expired():
             # With what it replaced, if that was interrupted: the name must not fall back to it.
             versions = self._catalog.versions(upload.name) if upload.name else []
-            self._remove([each for each in versions if each.stamp < upload.stamp], "replaced")
+            if upload in versions:  # One that was killed before it took the name replaced nothing.
+                self._remove([each for each in versions if each.stamp < upload.stamp], "replaced")
             self._remove([upload], "expired")
         self._datasets.notices.remove_old()
 
@@ -143,6 +177,14 @@ class Uploads:
 
     def _log(self, dataset_id: str, cause: str) -> None:
         logs.write("info", f"dataset {cause}", team=self._datasets.team, dataset=dataset_id)
+
+
+def _nbytes(losses: nt.Losses) -> int:
+    return 8 * len(losses) * len(columns_of(losses))
+
+
+def _expiry(began: float, ttl: float | None) -> int:
+    return int((began + ttl) * 1e6) if ttl else 0
 
 
 def _cursor(after: str | None) -> str:

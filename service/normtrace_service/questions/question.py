@@ -63,8 +63,7 @@ def about_samples(
             encoded = encode(later)
             if isinstance(encoded, Stream):
                 return body, later
-            if context.used == [dataset]:  # Or it would outlive a delete of the others.
-                dataset.keep_reply(key, encoded)
+            dataset.keep_reply(key, encoded)
             return encoded if later is body else body, encoded
 
         (first, again), shared = share((dataset.key, key), compute)
@@ -85,7 +84,8 @@ def recall(request: object, datasets: Datasets) -> bytes | None:
 
 
 def _key(request: Data) -> str | None:
-    """What was asked of the dataset. None if the reply also rests on other arrays."""
-    if request.given(*request.array_fields() - _DATA_FIELDS):
+    """What was asked of the dataset. None if the reply also rests on other samples."""
+    other_arrays = request.given(*request.array_fields() - _DATA_FIELDS)
+    if other_arrays or getattr(request, "values_dataset", None):
         return None
     return type(request).__name__ + request.model_dump_json(exclude=_DATA_FIELDS)

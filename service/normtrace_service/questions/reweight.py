@@ -9,6 +9,7 @@ import normtrace as nt
 from normtrace.errors import InvalidFeaturesError
 from normtrace_service.bodies import Body, Floats
 from normtrace_service.core.context import Context
+from normtrace_service.errors import LimitExceededError
 from normtrace_service.questions import tables
 from normtrace_service.questions.question import Question
 from normtrace_service.questions.tables import TABLE_SOURCES, TableData
@@ -21,6 +22,7 @@ _Texts = Annotated[list[str], Field(min_length=1, fail_fast=True)]
 _Limits = dict[str, Finite | dict[str, Finite]]
 _TARGETS = ("means", "shares", "at_least", "at_most")
 _PRODUCTS_A_STEP = 10  # times the cube of the number of targets, for Newton's equations
+_MOST_CATEGORIES = 100_000  # Each becomes a Python string.
 
 
 class DensityBounds(Strict):
@@ -118,6 +120,7 @@ def reweight(request: ReweightRequest, context: Context) -> Body:
     targets = sum(len(wanted) if isinstance(wanted, dict) else 1 for _, wanted in entries)
     work = max(size * len(dict(entries)) ** 2, _PRODUCTS_A_STEP * targets**3)
     context.settings.enforce("max_products", work, "too many targets; give fewer")
+    tables.require_room(size, len(columns), context)
     if request.probabilities:
         advice = "the reply would list too many weights; set `probabilities` to false"
         context.settings.enforce("max_json_probabilities", size, advice)
@@ -140,6 +143,11 @@ def _as_categories(column: str, numbers: Floats, names: dict[str, list[str]]) ->
 
     if column not in names:
         coded = pa.array(numbers + 0.0).dictionary_encode()
+        if len(coded.dictionary) > _MOST_CATEGORIES:
+            raise LimitExceededError(
+                f"the column {column!r:.60} has more than {_MOST_CATEGORIES:,} categories; merge "
+                "those without a target, or give its target in `means`"
+            )
         return pa.DictionaryArray.from_arrays(coded.indices, coded.dictionary.cast(pa.string()))
     own = names[column]
     codes = numbers.clip(0, len(own) - 1).astype(np.int64)

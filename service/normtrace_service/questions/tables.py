@@ -16,6 +16,7 @@ from normtrace_service.schemas.common import IdOrName, Prefix
 from normtrace_service.schemas.requests import Series, Strict
 
 TABLE_SOURCES = ("table", "columns", "columns_prefix")
+_WORKING_COLUMNS = 10
 
 
 class TableData(Strict):
@@ -33,17 +34,14 @@ class TableData(Strict):
 
 
 def stored_names(request: TableData, context: Context) -> dict[str, str]:
-    """The id or name of each column's dataset."""
-    if request.columns is not None:
-        found = {name: name for name in request.columns}
-        if len(found) < len(request.columns):
+    """The id of each column's dataset."""
+    if (names := request.columns) is not None:
+        if len(set(names)) < len(names):
             raise InvalidParameterError("`columns` names a dataset twice: give each once")
-    elif (prefix := request.columns_prefix) is not None:
-        found = {name.removeprefix(prefix): own for name, own in context.datasets.named(prefix)}
-    else:
-        return {}
-    context.settings.enforce("max_pooled_datasets", len(found))
-    return found
+        return dict(zip(names, context.resolve_all(names, "columns"), strict=True))
+    if (prefix := request.columns_prefix) is not None:
+        return {name.removeprefix(prefix): own for name, own in context.named(prefix)}
+    return {}
 
 
 def each_stored(datasets: dict[str, str], context: Context) -> Iterator[tuple[str, nt.Losses]]:
@@ -88,6 +86,11 @@ def gather(
             )
         columns[name], shared = losses.values, own
     return columns, shared or weighting
+
+
+def require_room(size: int, columns: int, context: Context) -> None:
+    """For work on a whole table, which takes a copy of it and several numbers for each sample."""
+    context.settings.enforce("max_work_bytes", 8 * size * (2 * columns + _WORKING_COLUMNS))
 
 
 def weighting_of(losses: nt.Losses, sent: dict[str, Any]) -> dict[str, Any]:

@@ -148,7 +148,9 @@ def _contributions(request: TailRiskRequest, context: Context) -> Body:
     lengths = {len(values) for values in columns.values()}
     if len(lengths) > 1:
         raise InvalidLossesError("lengths differ: a portfolio's columns need one value a sample")
-    _enforce_limits(request, lengths.pop(), len(columns) + 1, context)
+    (size,) = lengths
+    _enforce_limits(request, size, len(columns) + 1, context)
+    tables.require_room(size, len(columns), context)
     parts = nt.tail_contributions(
         np.stack(list(columns.values())).T,
         request.tails,

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from normtrace_service.errors import StoreFullError, StoreUnavailableError
+from normtrace_service.errors import StoreFullError, StoreUnavailableError, UnavailableError
 from normtrace_service.settings import Settings
 from normtrace_service.store import layout
 from normtrace_service.store.layout import Upload
@@ -95,6 +95,24 @@ class Catalog:
     def find(self, name: str) -> Upload | None:
         return next(filter(_is_live, self.versions(name)[-1:]), None)
 
+    def whole_tables(self, latest: list[Upload]) -> list[Upload]:
+        """With the old columns of any table that is partly replaced, so that none is a mixture."""
+        oldest = dict(sorted((upload.table for upload in latest if upload.table), reverse=True))
+
+        def in_step(upload: Upload) -> Upload:
+            table = upload.table and (upload.table[0], oldest[upload.table[0]])
+            if not table or table == upload.table:
+                return upload
+            for version in filter(_is_live, self.versions(upload.name or "")):
+                if version.table == table:
+                    return version
+            raise UnavailableError(
+                f"the table {table[0]!r} is only partly replaced; try again shortly, or if its "
+                "upload was cut off, upload it again"
+            )
+
+        return list(map(in_step, latest))
+
     def add(self, upload: Upload, samples: Sequence[Bytes], sketch: Bytes | None) -> None:
         # Replacing an object is always allowed: that is how a damaged one is mended.
         mending = not upload.stamp and self._objects.head(upload.samples_key)
@@ -152,7 +170,7 @@ class Catalog:
     def _remove_derived(self, upload: Upload) -> None:
         # By listing, since the key of a name holds a size, which damage may have changed.
         for version in self.versions(upload.name) if upload.name else ():
-            if version.stamp == upload.stamp:
+            if (version.stamp, version.id) == (upload.stamp, upload.id):
                 self._objects.delete(version.name_key)
         self._objects.delete(upload.sketch_key)
 

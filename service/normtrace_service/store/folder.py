@@ -107,10 +107,13 @@ class Folder:
         while True:
             with _reaching(), self._lock:
                 page = self._index.execute(query, (start, folder + _LAST, _PAGE)).fetchall()
-            yield from (entry for (key,) in page if (entry := self.head(key)))
-            if len(page) < _PAGE:
-                return
-            (start,) = page[-1]
+            for (start,) in page:
+                if not (entry := self.head(start)):
+                    break  # Ask again: a key that replaced it may be newer than this page.
+                yield entry
+            else:
+                if len(page) < _PAGE:
+                    return
 
     def total(self, folder: str) -> int:
         query = "SELECT total(size) FROM objects WHERE key > ? AND key < ?"

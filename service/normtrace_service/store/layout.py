@@ -20,10 +20,11 @@ EXPIRY, DAMAGED, DELETED = "v2/expiry/", "v2/damaged/", "v2/deleted/"
 
 _ID = f"(?P<id>{DATASET_ID.strip('^$')})"
 _NAME, _TIMES = "(?P<name>(?:[0-9a-f]{2})*)", r"(?P<stamp>\d{16})\.(?P<expiry>\d{16})"
+_TABLE = r"(?:\.t(?P<table_length>\d+)\.(?P<table_stamp>\d+))?"
 _KEYS = [
     re.compile(rf"{PLAIN}{_ID}\.f64"),
     re.compile(rf"{COPIES}{_ID}\.copies/n{_NAME}\.{_TIMES}\.f64"),
-    re.compile(rf"{NAMES}{_NAME}/{_TIMES}\.(?P<nbytes>\d+)\.{_ID}"),
+    re.compile(rf"{NAMES}{_NAME}/{_TIMES}\.(?P<nbytes>\d+)\.{_ID}{_TABLE}"),
 ]
 
 
@@ -37,6 +38,8 @@ class Upload:
     expiry: int = 0
     """When it expires, likewise; 0 for never."""
     modified: float = 0
+    table: tuple[str, int] | None = None
+    """For a column: the start of the name that all its table's share, and the first one's stamp."""
 
     @classmethod
     def listed(cls, entry: Entry) -> Self | None:
@@ -45,13 +48,16 @@ class Upload:
         if found is None:
             return None
         fields = found.groupdict()
+        name = bytes.fromhex(fields.get("name", "")).decode(errors="replace")
+        length = fields.get("table_length")
         return cls(
             fields["id"],
             int(fields.get("nbytes", entry.size)),
-            bytes.fromhex(fields.get("name", "")).decode(errors="replace") or None,
+            name or None,
             int(fields.get("stamp", 0)),
             int(fields.get("expiry", 0)),
             entry.modified,
+            (name[: int(length)], int(fields["table_stamp"])) if length else None,
         )
 
     @property
@@ -80,7 +86,8 @@ class Upload:
     @property
     def name_key(self) -> str:
         assert self.name
-        return f"{NAMES}{spelled(self.name)}/{self._times}.{self.nbytes}.{self.id}"
+        table = f".t{len(self.table[0])}.{self.table[1]}" if self.table else ""
+        return f"{NAMES}{spelled(self.name)}/{self._times}.{self.nbytes}.{self.id}{table}"
 
     @property
     def expiry_key(self) -> str:

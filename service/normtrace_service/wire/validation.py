@@ -1,6 +1,7 @@
 """Pydantic's complaints, in words that quote no value of the input."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, get_args
 
@@ -26,6 +27,8 @@ _KINDS: dict[str, type[InputError]] = {
     "divergence": UnknownDivergenceError,
     **dict.fromkeys(("lam", "lambdas", "start", "stop", "alpha"), InvalidParameterError),
 }
+# What pydantic puts in a place for the member of a union that it tried.
+_UNION_MEMBER = re.compile(r"(literal|list|dict)\[.*\]|constrained-float|float")
 
 
 def validate(model: type[Model], fields: Any) -> Model:
@@ -57,7 +60,7 @@ def explain(complaints: Iterable[Mapping[str, Any]], model: type[BaseModel]) -> 
     if not place:
         return InvalidRequestError(message, row)
 
-    names = [part for part in place if isinstance(part, str)]
+    names = [part for part in place if isinstance(part, str) and not _UNION_MEMBER.fullmatch(part)]
     where = quoted(".".join(names))
     if isinstance(place[-1], int):
         where += f" at index {place[-1]}"
