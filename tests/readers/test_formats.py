@@ -313,3 +313,12 @@ def test_loads_no_library_that_it_does_not_need(content, heavy):
     loaded = run.stdout.decode().split()
     assert "normtrace.readers" in loaded
     assert not {heavy, "numba", "scipy"} & set(loaded)
+
+
+def test_many_json_records_can_be_interrupted_under_a_limit(monkeypatch):
+    monkeypatch.setattr("normtrace.readers.documents._MOST_CONTAINERS_AT_ONCE", 10)
+    pauses = []
+    with nt.checkpoint(lambda: pauses.append(1)):
+        samples = read_samples(b'{"loss": 0.1}\n{"loss": 2}\n' * 100, max_bytes=10**6)
+    assert samples.values.tolist() == [0.1, 2] * 100
+    assert len(pauses) >= 200

@@ -119,6 +119,12 @@ def test_a_table_that_would_take_too_much_memory(tight, route, fields):
     assert "MAX_WORK_BYTES" in refusal(reply, 413, "limit_exceeded")
 
 
+@pytest.mark.parametrize(("format", "item"), [("csv", b"1\n"), ("json", b"1\n"), ("list", b"1,")])
+def test_a_text_that_would_take_too_much_memory(tight, format, item):
+    assert tight.send(b"x\n1\n", "csv").is_success
+    assert "memory" in refusal(tight.send(item * 100, format), 413, "file_too_large")
+
+
 def test_too_many_categories(server):
     reply = server.ask("reweight", table={"a": list(range(100_001))}, shares={"a": {"1": 0.5}})
     assert "100,000 categories" in refusal(reply, 413, "limit_exceeded")

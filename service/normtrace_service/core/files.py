@@ -32,7 +32,11 @@ def upload(
     with phase("parse"):
         reading = options.model_dump(include=_READING)
         wanted: Any = None if options.all_columns else options.column or [None]
-        read = read_columns(content, wanted, **reading, max_bytes=settings.max_upload_bytes)
+        reading |= {
+            "max_bytes": settings.max_upload_bytes,
+            "max_work_bytes": settings.max_work_bytes,
+        }
+        read = read_columns(content, wanted, **reading)
         settings.enforce("max_pooled_datasets", len(read.names))
         columns = read.samples()
         # Every column is checked before any is stored.

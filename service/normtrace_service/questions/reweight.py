@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 import normtrace as nt
+from normtrace._runtime import checkpoints
 from normtrace.errors import InvalidFeaturesError
 from normtrace_service.bodies import Body, Floats
 from normtrace_service.core.context import Context
@@ -22,7 +23,7 @@ _Texts = Annotated[list[str], Field(min_length=1, fail_fast=True)]
 _Limits = dict[str, Finite | dict[str, Finite]]
 _TARGETS = ("means", "shares", "at_least", "at_most")
 _PRODUCTS_A_STEP = 10  # times the cube of the number of targets, for Newton's equations
-_MOST_CATEGORIES = 100_000  # Each becomes a Python string.
+_MOST_CATEGORIES = 100_000
 
 
 class DensityBounds(Strict):
@@ -142,12 +143,8 @@ def _as_categories(column: str, numbers: Floats, names: dict[str, list[str]]) ->
     import pyarrow as pa
 
     if column not in names:
+        _require_few_categories(column, numbers)
         coded = pa.array(numbers + 0.0).dictionary_encode()
-        if len(coded.dictionary) > _MOST_CATEGORIES:
-            raise LimitExceededError(
-                f"the column {column!r:.60} has more than {_MOST_CATEGORIES:,} categories; merge "
-                "those without a target, or give its target in `means`"
-            )
         return pa.DictionaryArray.from_arrays(coded.indices, coded.dictionary.cast(pa.string()))
     own = names[column]
     codes = numbers.clip(0, len(own) - 1).astype(np.int64)
@@ -157,6 +154,19 @@ def _as_categories(column: str, numbers: Floats, names: dict[str, list[str]]) ->
             f"only their numbers, from 0 to {len(own) - 1}"
         )
     return pa.DictionaryArray.from_arrays(codes, own)
+
+
+def _require_few_categories(column: str, numbers: Floats) -> None:
+    """A piece at a time, since hashing many distinct numbers takes 30 times their size."""
+    seen = numbers[:0]
+    for start in range(0, len(numbers), _MOST_CATEGORIES):
+        checkpoints.pause()
+        seen = np.union1d(seen, numbers[start : start + _MOST_CATEGORIES])
+        if len(seen) > _MOST_CATEGORIES:
+            raise LimitExceededError(
+                f"the column {column!r:.60} has more than {_MOST_CATEGORIES:,} categories; merge "
+                "those without a target, or give its target in `means`"
+            )
 
 
 REWEIGHT = Question("/reweight", ReweightRequest, ReweightReply, reweight)

@@ -16,7 +16,7 @@ from normtrace_service.schemas.common import IdOrName, Prefix
 from normtrace_service.schemas.requests import Series, Strict
 
 TABLE_SOURCES = ("table", "columns", "columns_prefix")
-_WORKING_COLUMNS = 10
+_WORKING_COLUMNS = 14
 
 
 class TableData(Strict):

@@ -21,7 +21,7 @@ Measure: TypeAlias = Literal["var", "cvar", "evar"]
 _KL = builtin.divergence("kl")
 _WORTH_A_SKETCH = 20_000  # samples in a row
 # A piece of a batch is solved at once. These bound its points and its table of probabilities.
-_MOST_ROWS, _MOST_SAMPLES = 512, 1 << 17
+_MOST_ROWS, _MOST_POINTS, _MOST_SAMPLES = 512, 2048, 1 << 17
 
 
 def quantile_measures(batch: Batch, rows: Ints, tails: float | Floats) -> tuple[Floats, Floats]:
@@ -61,7 +61,7 @@ def entropic_measures(batch: Batch, rows: Ints, tails: Floats, whole: Losses | N
         _, points = _worst_cases(batch, rows[part], tails, whole)
         table[:, part] = (0.0 - points.result.risk).reshape(len(tails), -1)
 
-    in_pieces(run, batch, len(rows))
+    in_pieces(run, batch, len(rows), len(tails))
     return table
 
 
@@ -74,10 +74,11 @@ def attaining(batch: Batch, rows: Ints, tail: float, measure: Measure) -> Floats
     return tail_distribution(batch, rows, tail if measure == "cvar" else 0.0, var)
 
 
-def in_pieces(task: Callable[[slice], None], batch: Batch, count: int) -> None:
-    """`task` on each piece of this many rows."""
+def in_pieces(task: Callable[[slice], None], batch: Batch, count: int, tails: int = 1) -> None:
+    """`task` on each piece of this many rows, if it solves each row at so many tails at once."""
     size = batch.values.shape[1]
     height = 1 if size > _WORTH_A_SKETCH else min(_MOST_ROWS, _MOST_SAMPLES // size)
+    height = max(min(height, _MOST_POINTS // max(tails, 1)), 1)
     threads.spread(task, [slice(row, row + height) for row in range(0, count, height)])
 
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, compress
 from typing import Any
@@ -22,19 +22,23 @@ from normtrace.readers.table import HEAD_ROWS, LABEL_COLUMNS, Table, check_width
 
 # A Python float and its place in a list.
 _BYTES_PER_VALUE = 32
+_MOST_CONTAINERS_AT_ONCE = 500_000
 _LONGEST_PREFIX = 60  # it is copied into every name beneath it
 
 
 class JsonTable(Table):
     def __init__(self, text: str, options: ReadOptions, max_bytes: int | None) -> None:
+        loads = _loads
         if max_bytes is not None:
-            check_size(_BYTES_PER_VALUE * sum(map(text.count, ",[{\n")), max_bytes)
+            containers = text.count("[") + text.count("{")
+            check_size(_BYTES_PER_VALUE * (containers + sum(map(text.count, ",\n"))), max_bytes)
+            loads = _loads if containers <= _MOST_CONTAINERS_AT_ONCE else _loads_with_pauses
         self.options = options
         self._rows: list[Any] = []
         self._keys: list[str] = []
         self._columns: list[list[Any]] = []
         self._index: list[Any] = []
-        document, self.lines = _parse(text)
+        document, self.lines = _parse(text, loads)
         super().__init__(self._arrange(document), options)
         if options.lines and self.lines is None and len(self._rows) != 1:
             raise ReadError("`lines` applies to JSON only if each line holds one row")
@@ -145,10 +149,10 @@ class JsonTable(Table):
         return spelling.fold_name(column) in map(spelling.fold_name, keys)
 
 
-def _parse(text: str) -> tuple[Any, Ints | None]:
+def _parse(text: str, loads: Callable[[str], Any]) -> tuple[Any, Ints | None]:
     """The document; or for JSON Lines, the documents and their lines."""
     try:
-        return _loads(text), None
+        return loads(text), None
     except (ValueError, RecursionError) as error:
         is_printed_by_r = text.lstrip().startswith("[1] ")
         if is_printed_by_r or getattr(error, "msg", "") != "Extra data":
@@ -161,13 +165,13 @@ def _parse(text: str) -> tuple[Any, Ints | None]:
     filled = list(map(bool, map(str.strip, lines)))
     numbers = np.flatnonzero(filled) + 1
     with suppress(ValueError, RecursionError):  # all at once is twice as fast
-        documents = _loads(f"[{','.join(compress(lines, filled))}]")
+        documents = loads(f"[{','.join(compress(lines, filled))}]")
         if len(documents) == len(numbers):
             return documents, numbers
     for number in numbers.tolist():
         pause()
         try:
-            _loads(lines[number - 1])
+            loads(lines[number - 1])
         except (ValueError, RecursionError):
             break
     raise ReadError(f"line {number} is not JSON, or text follows the JSON")
@@ -177,8 +181,24 @@ def _loads(text: str) -> Any:
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:  # it takes no NaN or Infinity, which Python writes
-        # A number past the largest float stays text, to be refused with its place.
-        return json.loads(text, parse_float=lambda x: x if math.isinf(float(x)) else float(x))
+        return json.loads(text, parse_float=_float_or_text)
+
+
+def _loads_with_pauses(text: str) -> Any:
+    """Slower, but its calls back let other threads run: orjson would hold them up for seconds."""
+
+    def paused(value: Any) -> Any:
+        pause()
+        return value
+
+    return json.loads(
+        text, object_hook=paused, parse_float=_float_or_text, parse_int=lambda x: paused(int(x))
+    )
+
+
+def _float_or_text(digits: str) -> float | str:
+    """A number past the largest float stays text, to be refused with its place."""
+    return digits if math.isinf(number := float(digits)) else number
 
 
 def _are_row_labels(keys: Iterable[str]) -> bool:

@@ -12,14 +12,17 @@ from typing import IO, TypeAlias
 
 import numpy as np
 
+from normtrace._runtime.checkpoints import pause
 from normtrace.readers.archives import Bytes, open_zip, unpack
 from normtrace.readers.errors import ReadError, check_size
 from normtrace.readers.options import TEXT_FORMATS, ReadOptions, line_ranges
 from normtrace.readers.table import Table
+from normtrace.readers.text_sizes import check_work
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
 _LARGEST_UNMAPPED = 2**26
+_LINES_A_STEP = 2**16
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl")
 _SIGNATURES = {b"\x93NUMPY": "npy", b"PAR1\x15": "parquet", b"ARROW1": "arrow"}
 _ARROW_STREAM, _GZIP, _ZIP, _XLS = b"\xff" * 4, b"\x1f\x8b\x08", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -38,7 +41,11 @@ _APPLIES = {
 
 
 def open_table(
-    source: Source, options: ReadOptions, max_bytes: int | None, keep_mapped: bool
+    source: Source,
+    options: ReadOptions,
+    max_bytes: int | None,
+    max_work_bytes: int | None,
+    keep_mapped: bool,
 ) -> Table:
     data, suffix = _load(source, max_bytes)
     format = resolve_format(data, options.format, suffix)
@@ -63,6 +70,7 @@ def open_table(
 
         text = sheet_as_text(data, options, max_bytes)
     else:
+        check_work(data, format, max_work_bytes)
         text = _decode(data, options.encoding)
     del data
     text = _chosen_lines(text, options)
@@ -152,8 +160,20 @@ def _chosen_lines(text: str, options: ReadOptions) -> str:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if options.lines is None:
         return text
-    lines = text.split("\n")
-    chosen = [""] * len(lines)
+    pieces, done, line = [], 0, 1
     for first, last in line_ranges(options.lines):
-        chosen[first - 1 : last] = lines[first - 1 : last]
-    return "\n".join(chosen)
+        start = _past_lines(text, done, first - line)
+        stop = _past_lines(text, start, last - first + 1)
+        pieces += ["\n" * text.count("\n", done, start), text[start:stop]]
+        done, line = stop, last + 1
+    return "".join([*pieces, "\n" * text.count("\n", done)])
+
+
+def _past_lines(text: str, start: int, count: int) -> int:
+    """Without a string for each line, which would take many times the text's size."""
+    while count and start < len(text):
+        pause()
+        step = min(count, _LINES_A_STEP)
+        passed = re.compile(rf"(?:.*+\n){{{step}}}+").match(text, start)
+        start, count = passed.end() if passed else len(text), count - step
+    return start

@@ -75,6 +75,7 @@ def read_columns(
     keep_gaps: bool = False,
     keep_mapped: bool = False,
     max_bytes: int | None = None,
+    max_work_bytes: int | None = None,
     **options: Any,
 ) -> Columns:
     r"""Read several columns. A row that is dropped from one is dropped from all.
@@ -88,6 +89,7 @@ def read_columns(
         keep_mapped: Leave a large array on disk even if it is not float64, for `Losses` to widen
             a piece at a time.
         max_bytes: Refuse a file that would take more than this once decoded.
+        max_work_bytes: Refuse a text or JSON file that could take more memory than this to read.
         **options: As for `read`, but for `column`.
 
     Returns:
@@ -104,7 +106,7 @@ def read_columns(
     if "column" in options or isinstance(columns, str | int):
         raise ReadError("read_columns takes a list of columns as its second argument")
     each = [ReadOptions(column=name, **options) for name in columns or [None]]  # type: ignore[arg-type]
-    table = open_table(source, each[0], max_bytes, keep_mapped)
+    table = open_table(source, each[0], max_bytes, max_work_bytes, keep_mapped)
     wanted = [o.column for o in each] if columns or not text_columns else []
     selection = select(table, None if columns is None else wanted, list(map(str, text_columns)))
     found = take_columns(table, selection, keep_gaps=keep_gaps, max_bytes=max_bytes)

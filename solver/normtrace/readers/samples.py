@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
     from normtrace._data.checks import Sense
 
+_RANGES_A_PIECE = 2**14
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -277,4 +279,9 @@ def spell_lines(lines: Ints | range) -> str:
         return spell_ranges([(lines[0], lines[-1])] if len(lines) else [])
     breaks = np.flatnonzero(np.diff(lines) != 1)
     firsts, lasts = lines[np.r_[0, breaks + 1]], lines[np.r_[breaks, -1]]
-    return spell_ranges(zip(firsts.tolist(), lasts.tolist(), strict=True))
+    pieces = []
+    for start in range(0, len(firsts), _RANGES_A_PIECE):
+        pause()
+        part = slice(start, start + _RANGES_A_PIECE)
+        pieces.append(spell_ranges(zip(firsts[part].tolist(), lasts[part].tolist(), strict=True)))
+    return ",".join(pieces)
