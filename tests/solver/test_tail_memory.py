@@ -11,6 +11,7 @@ from normtrace._runtime import threads
 
 def test_many_tails_in_small_windows_take_little_memory():
     losses, tails = np.random.default_rng(0).normal(size=300), np.linspace(0.001, 0.2, 200)
+    assert nt.tail_risk(losses[:9], tails, window=4).evar.size  # Loading the kernels takes memory.
     risk = nt.tail_risk(losses, tails, window=4)
     tracemalloc.start()
     evar = risk.evar
