@@ -249,3 +249,25 @@ X = torch.zeros(2, 3)
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(nt.InputError, match=message):
         call()
+
+
+def test_weights_beyond_float32_keep_their_ratios():
+    losses, weights = torch.tensor([1.0, 3.0]), torch.tensor([1.0, 3.0], dtype=torch.float64)
+    for given in ({"weights": weights * 1e-60}, {"log_weights": weights.log() - 1e7}):
+        assert_close(ntt.cvar(losses, 1.0, **given), torch.tensor(2.5))
+
+
+def test_class_numbers_in_other_dtypes():
+    logits, classes = torch.linspace(0, 1, 600).view(2, 300), torch.tensor([156, 200])
+    expected = torch.nn.functional.cross_entropy(logits, classes)
+    assert_close(ntt.EntmaxLoss(1)(logits, classes.to(torch.uint8)), expected)
+    assert ntt.entmax_loss(torch.eye(3), torch.tensor([0.0, 2.0, 1.0])).isnan().all()
+
+
+@pytest.mark.parametrize("target", [torch.tensor([0, 1]), torch.eye(2)])
+def test_a_fully_masked_row_has_no_loss(target):
+    logits, mask = torch.zeros(2, 2, requires_grad=True), torch.tensor([[True], [False]])
+    losses = ntt.fenchel_young_loss(logits, target, "kl", mask=mask)
+    assert_close(losses, torch.tensor([2.0, 1.0]).log())
+    losses.sum().backward()
+    assert_close(logits.grad, torch.tensor([[-0.5, 0.5], [0, 0]]))

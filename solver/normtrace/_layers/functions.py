@@ -14,6 +14,8 @@ from normtrace._layers.operands import Operands
 from normtrace._layers.question import Array, Question
 from normtrace.errors import InvalidDivergenceError, InvalidParameterError, NoSolutionError
 
+_TARGET_ROUNDING = 0.02  # of the sum of a row's probabilities, which may have been bfloat16
+
 
 def posterior(operands: Operands, divergence: DivergenceLike, lam: Any, sense: Sense) -> Array:
     question = _question("posterior", operands, _built_in(divergence), sense)
@@ -51,18 +53,23 @@ def fenchel_young_loss(
     if operands.logs is not None:
         operands.values = xp.where(operands.logs > -math.inf, operands.values, -math.inf)
     # A shift leaves the loss as it is. Without it, large logits would cancel.
-    top = framework.detach(xp.amax(operands.values, axis=-1, keepdims=True))
-    operands.values = operands.values - xp.where(xp.isfinite(top), top, 0.0)
+    operands.values = operands.below_top(operands.values)
     lams = operands.parameter("objective", lam)
     best = operands.solve(_question("objective", operands, generator, "max"), lams)[1][..., None]
 
     target = framework.convert(target, operands.values, None)
     if framework.kind_of(target) == "real":
-        score, distance = _of_distribution(operands, generator, target)
-        return operands.by_row((best - score + lams * distance).squeeze(-1))
-    score, distance, is_class = _of_class(operands, generator, target)
-    losses = xp.where(is_class, best - score + lams * distance, math.nan)
-    return operands.by_row(xp.where(target == ignore_index, 0.0, losses.squeeze(-1)))
+        score, distance, is_valid = _of_distribution(operands, generator, target)
+        losses = xp.where(is_valid, best - score + lams * distance, math.nan)
+    else:
+        if framework.kind_of(target) == "integer" and xp.iinfo(target.dtype).bits < 32:
+            target = framework.convert(target, None, xp.int32)  # in uint8, −100 is 156
+        score, distance, is_valid = _of_class(operands, generator, target)
+        losses = xp.where(is_valid, best - score + lams * distance, math.nan)
+        losses = xp.where(target[..., None] == ignore_index, 0.0, losses)
+    if operands.logs is not None:
+        losses = xp.where(total(operands.logs > -math.inf) > 0, losses, 0.0)
+    return operands.by_row(losses.squeeze(-1))
 
 
 def entmax_loss(operands: Operands, target: Any, alpha: float, ignore_index: int) -> Array:
@@ -72,8 +79,10 @@ def entmax_loss(operands: Operands, target: Any, alpha: float, ignore_index: int
     return fenchel_young_loss(operands, target, builtin.Alpha(alpha), lam, ignore_index)
 
 
-def _of_distribution(operands: Operands, generator: Generator, given: Array) -> tuple[Array, Array]:
-    """⟨logits, y⟩, and the distance of y from Q."""
+def _of_distribution(
+    operands: Operands, generator: Generator, given: Array
+) -> tuple[Array, Array, Array]:
+    """⟨logits, y⟩, the distance of y from Q, and whether y sums to 1."""
     xp, logits = operands.framework.xp, operands.values
     target = operands.framework.convert(given, logits, logits.dtype)
     target = operands.per_sample(target, "target", InvalidParameterError)
@@ -85,7 +94,8 @@ def _of_distribution(operands: Operands, generator: Generator, given: Array) -> 
     elif operands.logs is not None:
         at_zero = xp.where(operands.logs > -math.inf, at_zero, xp.zeros_like(operands.logs))
     score = total(xp.where(absent, 0.0, logits) * target)
-    return score, total(xp.where(absent, at_zero, costs))
+    sums_to_one = xp.abs(total(target) - 1) <= _TARGET_ROUNDING
+    return score, total(xp.where(absent, at_zero, costs)), sums_to_one
 
 
 def _of_class(

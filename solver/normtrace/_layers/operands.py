@@ -71,12 +71,14 @@ class Operands:
         if weights is not None and log_weights is not None:
             raise InvalidWeightsError("give weights or log_weights, not both")
         if weights is not None:
-            own = self.per_sample(self._converted(weights), "weights", InvalidWeightsError)
+            own = self.per_sample(self._unrounded(weights), "weights", InvalidWeightsError)
             self.logs = xp.where(own == 0, -math.inf, xp.log(xp.where(own == 0, 1.0, own)))
         elif log_weights is not None:
-            own = self._converted(log_weights)
+            own = self._unrounded(log_weights)
             self.logs = self.per_sample(own, "log_weights", InvalidWeightsError)
         self.has_weights = self.logs is not None
+        if self.has_weights and self.logs.dtype != self.values.dtype:
+            self.logs = self._converted(self.below_top(self.logs))
         if mask is not None:
             kept = self.mask(mask)
             logs = self.logs if self.has_weights else self._converted(0.0)
@@ -102,6 +104,12 @@ class Operands:
         """As for losses of shape [..., sample], in the working dtype."""
         return self.framework.solve(question, self.values, self.logs, parameter)
 
+    def below_top(self, table: Array) -> Array:
+        """Shifted so that each row's greatest is 0, if that is finite."""
+        xp = self.framework.xp
+        top = self.framework.detach(xp.amax(table, axis=-1, keepdims=True))
+        return table - xp.where(xp.isfinite(top), top, 0.0)
+
     def by_sample(self, table: Array) -> Array:
         moved = table if self.axis == -1 else self.framework.xp.moveaxis(table, -1, self.axis)
         return self.framework.convert(moved, None, self.dtype)
@@ -111,6 +119,14 @@ class Operands:
 
     def _converted(self, given: Any) -> Array:
         return self.framework.convert(given, self.values, self.values.dtype)
+
+    def _unrounded(self, weights: Any) -> Array:
+        """Weights in float64 may be of a scale that float32 cannot hold."""
+        if self.framework.xp.finfo(self.values.dtype).bits < 64 and hasattr(weights, "dtype"):
+            own = self.framework.convert(weights, None, None)
+            if own.dtype == self.framework.xp.float64:
+                return own
+        return self._converted(weights)
 
     def _moved(self, array: Array) -> Array:
         return array if self.axis == -1 else self.framework.xp.moveaxis(array, self.axis, -1)

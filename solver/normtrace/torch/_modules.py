@@ -136,7 +136,7 @@ class _Criterion(_Module):
             return losses.sum() if self.reduction == "sum" else losses
         if target.is_floating_point():
             return losses.mean()
-        counted = (target != self.ignore_index).sum().clamp(min=1)
+        counted = (target.long() != self.ignore_index).sum().clamp(min=1)
         wide = torch.promote_types(losses.dtype, torch.float32)  # a sum can overflow float16
         return (losses.sum(dtype=wide) / counted).to(losses.dtype)
 
