@@ -239,7 +239,7 @@ def test_a_conflict_names_its_targets_and_how_far_the_data_can_go(divergence, bo
             {"shares": {"sex": {"f": 0.9}}, "bounds": (0.5, 2)},
             "within 0.5 to 2 times.*'f' in 'sex'",
         ),
-        ({"shares": {"sex": {"F": 0.5}}}, "no row with weight has that category.*'m'"),
+        ({"shares": {"sex": {"F": 0.5}}}, "category that no row with weight has.*'m'"),
         ({"shares": {"sex": {"f": 51, "m": 49}}}, "divide counts or percentages"),
         ({"shares": {"sex": {"f": 0.5, "m": 0.49}}}, "sum to 0.99,"),
         ({"shares": {"region": {"north": 0.5, "south": 0.5}}}, "nothing for 'west'"),
@@ -275,3 +275,29 @@ def test_a_missing_value_with_no_weight_is_no_sample():
     table = {"x": [0.0, np.nan, 1, 1], "g": ["a", None, "a", "b"]}
     found = nt.reweight(table, means={"x": 0.8}, shares={"g": {"b": 0.5}}, weights=[1, 0, 1, 1])
     assert_allclose(found.probabilities(), [0.2, 0, 0.3, 0.5])
+
+
+@pytest.mark.parametrize(
+    "targets",
+    [
+        {"means": {"x": np.nan}},
+        {"at_least": pd.Series({"x": np.nan})},
+        {"shares": {"x": {0: np.nan}}},
+    ],
+)
+def test_a_named_target_that_is_nan_is_not_dropped(targets):
+    with pytest.raises(nt.InvalidParameterError, match="nan is not finite"):
+        nt.reweight({"x": [0, 1]}, **targets)
+
+
+@pytest.mark.parametrize("target", [1e4, 1e8, 1e12])
+def test_the_reach_is_true_of_a_target_in_the_wrong_units(target):
+    with pytest.raises(nt.ConflictingTargetsError) as caught:
+        nt.reweight({"x": [0, 1, 5]}, means={"x": target})
+    assert 4.99 < caught.value.reachable["means"]["x"] <= 5
+
+
+@pytest.mark.parametrize("divergence", ["jeffreys", "neyman"])
+def test_a_share_of_0_is_infinitely_far_beside_other_targets(people, divergence):
+    with pytest.raises(nt.UnreachableTargetError, match="infinitely far"):
+        nt.reweight(people, divergence, means={"age": 40}, shares={"region": {"west": 0}})

@@ -59,7 +59,7 @@ def run(arguments: Namespace) -> None:
     elif arguments.format == "csv":
         print(_as_csv(found))
     else:
-        print(_as_table(found, inputs.heading_of(table, arguments), len(table.lines)))
+        print(_as_table(found, inputs.heading_of(table, arguments), table))
 
 
 def _targets(arguments: Namespace) -> list[Target]:
@@ -83,15 +83,20 @@ def _targets(arguments: Namespace) -> list[Target]:
     return targets
 
 
-def _as_table(found: nt.Reweighting, heading: str, size: int) -> str:
+def _as_table(found: nt.Reweighting, heading: str, table: Columns) -> str:
     rows = [["column", "category", "", "target", "before", "after", "multiplier"]]
     for line in found.targets:
         names = (inputs.printable(str(name or "")) for name in (line.column, line.category))
         numbers = (line.target, line.before, line.after, line.multiplier)
         rows.append([*names, line.relation, *(f"{number:.7g}" for number in numbers)])
     densities = found.densities()
+    if table.weights is not None:
+        densities = densities[table.weights > 0]
+    elif table.log_weights is not None:
+        densities = densities[table.log_weights > -np.inf]
+    heading = f"{heading}: {len(table.lines):,} rows"
     return (
-        f"{heading}: {size:,} rows\n{found.divergence.label} distance {found.distance:.7g}, "
+        f"{heading}\n{found.divergence.label} distance {found.distance:.7g}, "
         f"{found.effective_samples:,.1f} effective samples, weights changed by factors from "
         f"{densities.min():.4g} to {densities.max():.4g}\n\n{printing.aligned(rows, left=2)}"
     )

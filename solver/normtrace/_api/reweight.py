@@ -236,8 +236,10 @@ def _search(
         return Dual(design.features, posteriors, design.means, design.scatter)
 
     constraints, dual = design.constraints(targets), dual_of(generator)
-    outcome = dual.maximise(constraints)
     needs_room = generator.cost_at_zero == math.inf and not bounds[0]
+    if needs_room:
+        conflict.require_no_emptying(design, targets, generator.label)
+    outcome = dual.maximise(constraints)
     if outcome.verdict is not Verdict.MET:
         # What can be met is the same for every divergence, and KL is the surest at finding out.
         dual = dual_of(builtin.divergence("kl"))

@@ -27,12 +27,20 @@ def explain(
     conflict = _smallest_conflict(dual, constraints, proof)
     unmet = ~constraints.signed | (constraints.misses(dual.means) > 0)
     way = np.where(unmet, constraints.values - dual.means[constraints.features], 0.0)
-    fraction = _farthest_fraction(dual, constraints, way, proof)
     now = design.in_callers_units(dual.means)[constraints.features]
-    reachable = [
-        replace(target, value=float(start + fraction * (target.value - start))) if far else target
-        for target, start, far in zip(targets, now, unmet, strict=True)
-    ]
+
+    def part_way(fraction: float) -> list[Target]:
+        return [
+            replace(own, value=float(start + fraction * (own.value - start))) if far else own
+            for own, start, far in zip(targets, now, unmet, strict=True)
+        ]
+
+    fraction = _farthest_fraction(
+        lambda part: dual.maximise(design.constraints(part_way(part))),
+        way * constraints.units,
+        proof,
+    )
+    reachable = part_way(fraction)
 
     named = conflict[:_MOST_NAMED]
     more = f", and {len(conflict) - len(named)} more" if len(named) < len(conflict) else ""
@@ -63,31 +71,43 @@ def on_edge(dual: Dual, constraints: Constraints, outcome: Outcome) -> bool:
 
 def explain_edge(targets: list[Target], outcome: Outcome, label: str) -> UnreachableTargetError:
     sizes = np.abs(outcome.iterate.multipliers)
-    chosen = [str(targets[j]) for j in np.flatnonzero(sizes > 0.01 * sizes.max())[:_MOST_NAMED]]
+    return _needs_zeros([targets[j] for j in np.flatnonzero(sizes > 0.01 * sizes.max())], label)
+
+
+def require_no_emptying(design: Design, targets: list[Target], label: str) -> None:
+    """Refuses a share of 0 for a category with rows, which other targets hide from `on_edge`."""
+    for target in targets:
+        is_zero = target.category is not None and not target.value and target.relation != ">="
+        if is_zero and design.means[design.numbers[target.column, target.category]]:
+            raise _needs_zeros([target], label)
+
+
+def _needs_zeros(targets: list[Target], label: str) -> UnreachableTargetError:
+    chosen = map(str, targets[:_MOST_NAMED])
     return UnreachableTargetError(
         f"only weights of 0 on some rows give {'; '.join(chosen)}, and those are infinitely far in "
         f"{label}: move the targets inside the data's range, or use 'kl' or 'chi_squared'"
     )
 
 
-def _farthest_fraction(dual: Dual, constraints: Constraints, way: Floats, proof: Outcome) -> float:
-    """A fraction that was met, just short of one that is impossible.
+def _farthest_fraction(attempt: Callable[[float], Outcome], way: Floats, proof: Outcome) -> float:
+    """A fraction that was met, just short of one that is impossible. `way` is in deviations.
 
     A proof at one fraction holds down to where its margin is used up, which is often the answer.
     """
     met, fraction, outcome, beyond = 0.0, 1.0, proof, 1.0
+    least = _NO_WAY / max(float(np.abs(way).max()), 1.0)
     for probe in range(_MOST_PROBES):
         if outcome.verdict is Verdict.MET:
             met = fraction
         else:
-            beyond, rate = fraction, -(outcome.iterate.multipliers * constraints.units) @ way
+            beyond, rate = fraction, -outcome.iterate.multipliers @ way
             if outcome.verdict is Verdict.IMPOSSIBLE and rate > 0:
                 beyond -= outcome.margin / float(rate)
-        if beyond - met <= _PRECISION * beyond or beyond < _NO_WAY:
+        if beyond - met <= _PRECISION * beyond or beyond < least:
             break
         fraction = (met + beyond) / 2 if probe % 2 else beyond * (1 - _PRECISION / 2)
-        values = constraints.values - (1 - fraction) * way
-        outcome = dual.maximise(replace(constraints, values=values))
+        outcome = attempt(fraction)
     return met
 
 

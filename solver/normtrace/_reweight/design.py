@@ -157,7 +157,7 @@ def _check_shares(targets: list[Target], present: list[Hashable]) -> None:
     for target in targets:
         if target.category not in known and target.value:
             raise UnreachableTargetError(
-                f"{target} cannot be met, as no row with weight has that category: "
+                f"{target} names a category that no row with weight has: "
                 f"the column holds {listing(present)}"
             )
     shares = {target.category: target.value for target in targets if target.relation == "="}

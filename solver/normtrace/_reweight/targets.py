@@ -78,13 +78,13 @@ def gather(table: Table | None, **arguments: Any) -> list[Target]:
         for argument, given in arguments.items()
         if given is not None
         for target in _parse(table, argument, given)
-        if not np.isnan(target.value) and target.value != _NO_LIMIT.get(argument)
+        if target.value != _NO_LIMIT.get(argument)
     ]
     if all(given is None for given in arguments.values()):
         raise InvalidParameterError(f"give a target, in one or more of {', '.join(arguments)}")
     for target in targets:
-        if np.isinf(target.value):
-            raise InvalidParameterError(f"{target} is not finite: use NaN to leave a column free")
+        if not np.isfinite(target.value):
+            raise InvalidParameterError(f"{target} is not finite: correct it, or leave it out")
         if target.category is not None and not 0 <= target.value <= 1:
             raise InvalidParameterError(
                 f"{target} is not between 0 and 1: divide counts or percentages by their total"
@@ -136,7 +136,8 @@ def _by_position(table: Table | None, argument: str, given: Any) -> Mapping[Hash
             f"{argument} has shape {values.shape}, but the features have {count} columns: "
             "give a value for each, with NaN for a free one, or a dict by column"
         )
-    return dict(zip(table.names, np.broadcast_to(values, count).tolist(), strict=True))
+    pairs = zip(table.names, np.broadcast_to(values, count).tolist(), strict=True)
+    return {name: value for name, value in pairs if not np.isnan(value)}
 
 
 def _number(value: Any, name: str) -> float:
