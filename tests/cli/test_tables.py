@@ -145,3 +145,14 @@ def test_targets_come_from_flags_and_from_a_file(normtrace, returns):
 def test_bad_input_names_its_cause(normtrace, returns, line, cause):
     Path("endless.csv").write_text("a,b\n1,2\n3,inf\n")
     assert cause in normtrace.error(line)
+
+
+def test_windows_refuse_a_file_with_the_newest_row_first(normtrace, returns):
+    returns[::-1].to_csv("newest.csv")
+    assert "oldest to the newest" in normtrace.error("tail-risk newest.csv -c AMD --window 50")
+    assert "300 rows" in normtrace.output("tail-risk newest.csv -c AMD")
+
+
+def test_a_row_without_weight_has_not_changed_by_a_factor_of_0(normtrace):
+    Path("zero.csv").write_text("x,w\n0,1\n1,1\n5,0\n")
+    assert "from 0.5 to 1.5" in normtrace.output("reweight zero.csv --mean x=0.75 -w w")

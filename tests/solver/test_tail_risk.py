@@ -311,3 +311,26 @@ def test_weighted_intervals_by_window_are_consistent_with_each_window(losses):
 def test_bad_input_names_its_cause(values, options, message):
     with pytest.raises(nt.InputError, match=message):
         nt.tail_risk(values, **options)
+
+
+@pytest.mark.parametrize("ask", [nt.tail_risk, nt.tail_contributions, nt.risk_bounds])
+def test_windows_refuse_dates_that_run_backwards(losses, ask):
+    with pytest.raises(nt.InvalidLossesError, match="sort_index"):
+        ask(losses[::-1], tail=0.1, window=50)
+    ask(losses[::-1].sort_index(), tail=0.1, window=50)
+    ask(losses[::-1].reset_index(drop=True), tail=0.1, window=50)
+
+
+@pytest.mark.parametrize("window", [None, 50])
+def test_risk_bounds_do_not_pair_a_list_of_tails_with_the_columns(losses, window):
+    two, options = losses.iloc[:, :2], {"tail": [0.2, 0.1], "window": window}
+    bounds = nt.risk_bounds(two, **options)
+    pd.testing.assert_frame_equal(bounds.upper_risk, nt.tail_risk(two, **options).evar)
+    own = nt.risk_bounds(two, tail=pd.Series([0.1, 0.2], two.columns[::-1]), window=window)
+    assert np.allclose(own.upper.risk[..., 0], bounds.upper.risk[0, ..., 0])
+
+
+def test_gaps_in_nullable_columns_and_in_one_weighted_window():
+    table = pd.DataFrame({"a": [1, None, 3, 5], "b": [1, 2, 3, 4]}, dtype="Int64")
+    risk = nt.tail_risk(table, 0.5, weights=[2, 4, 1, 1], window=4, min_samples=1)
+    assert risk.cvar.to_numpy().tolist() == [[4, 2.75]]

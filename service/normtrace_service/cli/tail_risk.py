@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from argparse import Namespace
 from dataclasses import dataclass
 from importlib import import_module
@@ -23,6 +24,7 @@ from normtrace_service.table_bodies import MEASURES, measures_of, tail_risk_body
 
 TITLES = ("VaR", "CVaR", "EVaR")
 _PORTFOLIO = "(portfolio)"
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ def run(arguments: Namespace) -> None:
         raise InvalidParameterError(
             "--holding names the columns: leave out the other options that do"
         )
+
+    held = [name for name, _, _ in arguments.holding or ()]
+    if len(set(held)) < len(held):
+        raise InvalidParameterError("--holding names a column twice: give its total once")
 
     with Progress(2 + len(outputs)) as progress:
         progress.begin("Reading")
@@ -101,12 +107,23 @@ def _report(
         measures = np.concatenate([measures, measures_of(risk.portfolio, 1)], axis=-1)
     ends: Ints = np.array([size - 1]) if risk.window_ends is None else risk.window_ends
     labels = table.text(arguments.label_column) if arguments.label_column else table.labels()
+    if arguments.window and labels:
+        _require_oldest_first(labels[0], labels[-1])
     first, last = (
         [labels[row] if labels else str(table.lines[row]) for row in rows.tolist()]
         for rows in (ends + 1 - (arguments.window or size), ends)
     )
     heading = f"{inputs.heading_of(table, arguments)}: {subject} in {size:,} rows"
     return Report(heading, names, risk.tail.tolist(), measures, first, last)
+
+
+def _require_oldest_first(first: str, last: str) -> None:
+    """Or the "last" window would be the oldest."""
+    if _ISO_DATE.match(first) and _ISO_DATE.match(last) and first > last:
+        span = inputs.printable(f"{first:.40} back to {last:.40}")
+        raise InvalidParameterError(
+            f"the rows run from {span}: for --window, sort them from the oldest to the newest"
+        )
 
 
 def _as_table(report: Report, window: int | None) -> str:

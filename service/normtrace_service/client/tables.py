@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from normtrace._data.axes import COLUMN, TAIL, WINDOW_END, Axes
 from normtrace._data.labels import Labels, align, labels_of
 from normtrace._data.table import Table
+from normtrace._data.windows import require_time_order
 from normtrace._reweight.targets import MetTarget, Target, as_arguments, gather
 from normtrace.errors import ConflictingTargetsError, InvalidParameterError, InvalidWeightsError
 from normtrace_service.bodies import Body, Floats
@@ -210,6 +211,8 @@ def _tail_risk(
 ) -> TailRisk:
     ends = body.get("window_ends")
     if ends is not None:
+        if labels:
+            require_time_order(labels[0])
         ends = labels[0][ends] if labels else np.array(ends)
     axes = {
         TAIL: np.asarray(tail, float) if np.ndim(tail) else None,

@@ -11,7 +11,7 @@ from normtrace._api.solution import Solution
 from normtrace._arrays import Floats
 from normtrace._data import checks
 from normtrace._data.axes import Axes, require_numeric_columns, sample_axis
-from normtrace._data.labels import align_to_rows
+from normtrace._data.labels import align_to_rows, labels_of
 from normtrace._data.windows import accept_in_memory, make_windows, require_no_step
 from normtrace._generators import builtin
 from normtrace._generators.builtin import DivergenceLike
@@ -98,7 +98,9 @@ def risk_bounds(
 ) -> RiskBounds:
     """The least and the greatest mean loss of any distribution within a divergence of Q.
 
-    Give exactly one of `radius`, `tail` and `confidence`, as a number or an array.
+    Give exactly one of `radius`, `tail` and `confidence`, as a number or an array. An array
+    broadcasts against the problems. But for a data frame with no `axis`, a list gets a first axis
+    of its own, as in `tail_risk`, and a Series gives each column its own value.
 
     Args:
         losses: An array with a finite loss for each sample, or an `nt.Losses`.
@@ -128,8 +130,11 @@ def risk_bounds(
         (0.082, 0.12)
     """
     name, given = checks.one_of(radius=radius, tail=tail, confidence=confidence)
+    is_table = axis is None and len(labels_of(losses)) == 2
     axis = sample_axis(losses, axis)
     value = checks.as_floats(align_to_rows(given, losses, axis, name), name)
+    # Two tails for two columns are not one for each, unless their labels say so.
+    cases = value.copy() if is_table and value.ndim == 1 and not labels_of(given) else None
     if divergence is None and name == "radius":
         raise InvalidParameterError("a radius needs a divergence to measure it, such as 'kl'")
     if sample_size is not None and name != "confidence":
@@ -159,6 +164,8 @@ def risk_bounds(
             *accept_in_memory(losses, weights, log_weights, axis), window, step
         )
         best = of_batch(batch, generator, 1.0)
+    if cases is not None:
+        value, axes = value.reshape(-1, *(1,) * len(axes.shape)), axes.after(name, cases)
     worst, radii = best.mirrored(), np.array(best.broadcast(value, name))
     best.check()
     worst.check()

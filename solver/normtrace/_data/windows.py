@@ -8,8 +8,11 @@ from normtrace._data import checks
 from normtrace._data.axes import Axes, require_numeric_columns, sample_axis
 from normtrace._data.batch import Batch
 from normtrace._data.inputs import Inputs, accept, is_dask
+from normtrace._data.labels import labels_of
 from normtrace._data.losses import Losses
 from normtrace.errors import InvalidLossesError, InvalidParameterError, InvalidWeightsError
+
+_TIMES = ("datetime64", "datetime", "date", "period")  # as pandas names kinds of index
 
 
 def accept_in_memory(
@@ -31,6 +34,9 @@ def accept_in_memory(
     if is_dask(losses):
         raise InvalidLossesError("these losses are on a cluster: bring them here with .compute()")
     require_numeric_columns(losses)
+    if len(labels_of(losses)) == 2:  # NumPy cannot read a frame's pd.NA
+        nullable = [name for name, own in losses.dtypes.items() if not isinstance(own, np.dtype)]
+        losses = losses.astype(dict.fromkeys(nullable, float)) if nullable else losses
     inputs = accept(losses, given, log_weights, axis)
     own_weights = None if inputs.weights is None else checks.as_weights(inputs.weights)
     values = checks.as_losses(inputs.values)
@@ -43,7 +49,11 @@ def make_windows(inputs: Inputs, axis: int | None, window: Any, step: Any) -> tu
     Weights belong to the samples, or if there are as many as one window holds, to its places.
     """
     size, step = checks.as_count(window, "window", 1), checks.as_count(step, "step", 1)
-    by_place = inputs.weights is not None and inputs.weights.shape == (size,)
+    along = axis or 0
+    if inputs.labels:
+        require_time_order(inputs.labels[along])
+    is_whole = inputs.values.ndim > 0 and inputs.values.shape[along] == size
+    by_place = inputs.weights is not None and inputs.weights.shape == (size,) and not is_whole
     series = Batch.of(inputs._replace(weights=None) if by_place else inputs, axis, copy=True)
     count, length = series.values.shape
     if size > length:
@@ -70,6 +80,15 @@ def make_windows(inputs: Inputs, axis: int | None, window: Any, step: Any) -> tu
     return Batch(
         values, weights, starts.shape, series.axis, labels, true_logs, starts, series
     ), axes
+
+
+def require_time_order(rows: Any) -> None:
+    """Or a window would hold days that are later than its label."""
+    if rows.inferred_type in _TIMES and not rows.is_monotonic_increasing:
+        raise InvalidLossesError(
+            "windows need the rows in order from the oldest to the newest: use .sort_index(), "
+            "or .reset_index(drop=True) to keep this order"
+        )
 
 
 def require_no_step(step: Any) -> None:
