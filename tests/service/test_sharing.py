@@ -305,8 +305,11 @@ def test_a_delete_that_races_an_upload_or_a_question_leaves_nothing(server, othe
             uploading = pool.submit(server.send, losses.tobytes(), **options)
             asking = pool.submit(other.ask, "curve", dataset=dataset, divergence="kl")
             # As soon as the samples are there, which is before their sketch is.
-            while other.http.delete(f"/v1/datasets/{dataset}").status_code == 404:
-                assert not uploading.done() or uploading.result().is_success
+            while True:
+                was_acknowledged = uploading.done()
+                if other.http.delete(f"/v1/datasets/{dataset}").status_code != 404:
+                    break
+                assert not was_acknowledged, "an earlier delete took it, and yet answered 404"
             assert uploading.result().is_success and asking.result().status_code in (200, 404)
             assert traces(server, dataset) == []
 

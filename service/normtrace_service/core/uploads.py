@@ -146,7 +146,8 @@ class Uploads:
             self._remove_traces(id_or_name)
             if cached:
                 self._log(id_or_name, "deleted")
-        if not (stored or cached):
+        # An upload may have arrived since the first look. Removing it must not answer 404.
+        if not (stored or cached or any(each.expires > time.time() for each in copies)):
             raise not_found()
 
     def sweep(self) -> None:
