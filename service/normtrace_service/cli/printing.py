@@ -116,7 +116,8 @@ def _readable(name: str, values: list[Any]) -> list[str]:
 def _note(row: dict[str, Any], effective_samples: float, size: int) -> str:
     note = "  saturated" if row["saturated"] else "" if row["admissible"] else "  sparse"
     if FIGURE.too_few(effective_samples, size) and not row["saturated"]:
-        note += f"  only {effective_samples:.2g} samples"
+        count = f"{effective_samples:.2g}"
+        note += f"  only {count} sample{'' if count == '1' else 's'}"
     return note if row.get("reached", True) else note + "  not reached"
 
 

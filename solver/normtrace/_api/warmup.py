@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from normtrace._api.bounds import risk_bounds
 from normtrace._api.calibration import calibrate
 from normtrace._api.curve import trace
 from normtrace._api.pointwise import posterior
@@ -23,7 +24,8 @@ def warm_up() -> None:
     losses = np.linspace(0.0, 1.0, 1000)
     curve = trace(losses, "chi_squared")
     curve.at(curve.grid(32))
-    calibrate(losses[:4], "kl", distance=0.1)
+    calibrate(losses[:4], "kl", distance=0.1, weights=losses[1:5])
+    risk_bounds(losses[:4], tail=0.5)
     calibrate(Losses(losses), "chi_squared", distance=1.0)
     tail_risk(losses[:4]).probabilities()
     reweight(losses, means=0.4)

@@ -81,7 +81,7 @@ def place(flat_index: int, shape: tuple[int, ...]) -> int | tuple[int, ...] | No
 
 
 def require(values: Floats, valid: NDArray[np.bool_], name: str, rule: str) -> None:
-    if not valid.all():
+    if not (valid.all() if valid.ndim else valid):  # reducing one number costs microseconds
         first = int(np.argmin(valid))
         where = f" at index {place(first, values.shape)}" if values.ndim else ""
         raise InvalidParameterError(f"{name}{where} is {values.flat[first]}: it must be {rule}")

@@ -30,3 +30,12 @@ def least_ratio(weights: Floats) -> float:
         if from_bits(heaviest) < np.inf:  # an invalid row is refused later
             ratio = min(ratio, from_bits(lightest) / from_bits(heaviest))
     return ratio
+
+
+@kernel
+def is_moderate(values: Floats) -> bool:
+    """Whether none is NaN or infinite, or so large that a difference of two could be."""
+    extreme = 0
+    for i in range(len(values)):
+        extreme += not abs(values[i]) < 1e300
+    return not extreme

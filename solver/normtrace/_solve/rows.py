@@ -14,6 +14,7 @@ from normtrace._kernels import root, rows
 from normtrace._kernels.blocks import NONE, Nodes, scratch
 from normtrace._kernels.constants import LIFT, PANEL
 from normtrace._kernels.integrals import DENSITY, LOG_DENSITY
+from normtrace._kernels.scans import is_moderate
 from normtrace._kernels.state import PENDING, Point, Points
 from normtrace._kernels.targets import Targets
 from normtrace._runtime import threads
@@ -46,7 +47,7 @@ class Rows(Problem):
         return points
 
     def check(self) -> None:
-        if self.weighted or not np.abs(flat(self.values)).max(initial=0) < 1e300:
+        if self.weighted or not is_moderate(flat(self.values)):
             self.points(np.ones(self.shape))
 
     def solve(self, points: Points) -> int:
