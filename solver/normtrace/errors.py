@@ -122,7 +122,7 @@ class StaleSketchError(NormtraceError):
     code = "stale_sketch"
 
 
-class NotExploredError(NormtraceError, ValueError):
+class NotExploredError(InputError):
     """The answer depends on models that an exploration did not reach, or did not mix over."""
 
     code = "not_explored"
