@@ -20,7 +20,7 @@ from normtrace._runtime.lazy import lazy
 from normtrace._solve import targets
 from normtrace._solve.dispatch import LossesLike, make_problem, of_batch
 from normtrace._solve.problem import Problem
-from normtrace.errors import InvalidParameterError
+from normtrace.errors import InputError, InvalidParameterError
 
 
 class RiskBounds:
@@ -79,7 +79,15 @@ class RiskBounds:
         return Solution(problem, points, self._radii.shape)
 
     def __repr__(self) -> str:
-        return f"RiskBounds(lower={self.lower.risk}, upper={self.upper.risk}, radius={self.radius})"
+        lower, upper = self._shown("lower"), self._shown("upper")
+        return f"RiskBounds(lower={lower}, upper={upper}, radius={self.radius})"
+
+    def _shown(self, side: str) -> str:
+        """A law or an exploration may have only one of the two bounds."""
+        try:
+            return str(getattr(self, side).risk)
+        except InputError as error:
+            return f"<{error.code}>"
 
 
 def risk_bounds(

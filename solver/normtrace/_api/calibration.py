@@ -101,6 +101,7 @@ def calibrate(
         )
     solves = targets.TYPICAL_SOLVES * wanted.size
     problem = make_problem(losses, generator, weights, log_weights, sense, axis, solves)
+    problem.require_target(name)
     wanted, nearest = problem.broadcast(wanted, name), unreachable == "nearest"
     if shared and wanted.size:
         points = shared_lambda.meet(problem, float(wanted.flat[0]), nearest)

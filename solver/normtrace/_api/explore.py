@@ -70,9 +70,13 @@ def explore(
     transform, budget = Transform(prior), checks.as_count(budget, "budget", 1)
     if particles is not None:
         particles = checks.as_count(particles, "particles", max(512, 16 * transform.dimension))
+    try:
+        rng = np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InvalidParameterError(
+            f"seed must be an integer of at least 0 or a NumPy generator, not {seed!r:.40}"
+        ) from None
     objective = Objective(loss, transform, checks.sign_of(sense), budget)
     with progress_line(progress, lam) as show:
-        annealing = Annealing(
-            objective, lam, np.random.default_rng(seed), lambda at: show(at, objective.evaluations)
-        )
+        annealing = Annealing(objective, lam, rng, lambda at: show(at, objective.evaluations))
         return Exploration(annealing.run(particles))

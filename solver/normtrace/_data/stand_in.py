@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from normtrace._data.losses import Losses
 from normtrace._sketch.sketch import Sketch
@@ -20,6 +20,12 @@ class StandIn(Losses, ABC):
     @abstractmethod
     def problem(self, generator: Generator, sign: float) -> Problem:
         """For the solver."""
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise InvalidLossesError(
+            "this stands for Q itself, and is no array: for plain samples, give its .values, with "
+            "log_weights=its .log_weights"
+        )
 
     def _both_sketches(self) -> dict[float, Sketch]:
         raise InvalidLossesError(

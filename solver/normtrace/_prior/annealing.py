@@ -20,6 +20,7 @@ _LEFT = 0.01  # of P, in the last level set
 _MOST_ATTEMPTS, _MORE_STARTS = 5, 12
 _UNMISTAKABLE = 100.0  # in a log density, for each dimension
 _ACCELERATION = 1.5  # of the steps in coldness
+_CROWD = 0.05  # of the last particles
 _MOST_PARTICLES = 1 << 15
 
 
@@ -150,8 +151,21 @@ class Annealing:
             )
         return minima
 
+    def _may_hide_steps(self, population: Population, minima: Minima) -> bool:
+        """A descent cannot see past a step in the loss: only a crowd shows the lowest to be so."""
+        last, best = population.last, minima.losses[0]
+        if minima.is_flat:
+            return bool((last.losses == best).mean() < _CROWD)
+        if not (discrete := self.objective.transform.discrete).any():
+            return False
+        # The best model, with the discrete parameters of each particle in turn.
+        gains = best - self.objective.probe(np.where(discrete, last.z, minima.z[0]))
+        tie = 1e-6 * self.lam
+        return bool((gains > tie).any() or (gains >= -tie).mean() < _CROWD)
+
     def _findings(self, population: Population, minima: Minima) -> Findings:
         generations, objective = population.generations, self.objective
+        best_error = np.inf if self._may_hide_steps(population, minima) else minima.error
         z, losses = [own.z for own in generations], [own.losses for own in generations]
         islands = [np.arange(ISLANDS).repeat(len(z[0]) // ISLANDS)] * len(z)
         parts = [population.log_weights]
@@ -172,7 +186,7 @@ class Annealing:
             np.concatenate([*islands, [0]]),
             self.lam,
             objective.sign,
-            minima.error,
+            best_error,
             objective.evaluations,
         )
 

@@ -104,8 +104,8 @@ class ClippedLaw(PlainLaw):
         """For each threshold, nodes and weights. All beyond it is one node, since p is 0 there."""
         edges, (weights, rests) = self.rule.edges, self._fixed
         assert edges is not None
-        is_polynomial = self.generator.compiled and self.generator.power in (1.0, 0.5, -2.0)
-        grading = 4.0 ** -np.arange(1 if is_polynomial else 9 if self.generator.compiled else 20)
+        is_polynomial = self.generator.power in (1.0, 0.5, -2.0)
+        grading = 4.0 ** -np.arange(1 if is_polynomial else 9)
         firsts, fresh = [], []
         for threshold in thresholds:
             near = edges[:, 1] + np.diff(edges)[:, 0] * (not is_polynomial) / 3 > threshold

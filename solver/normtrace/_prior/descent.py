@@ -26,6 +26,7 @@ class Minima:
     losses: Floats
     root: Floats  # the scale of the finite differences
     error: float  # how far the runner-up ended above the best; ∞ if the loss was still falling
+    is_flat: bool  # whether the loss has no slope at the first start, or at the second
 
 
 def descend(
@@ -41,6 +42,7 @@ def descend(
     def around(points: Floats) -> Floats:
         return objective.probe(points.reshape(-1, dimension)).reshape(points.shape[:-1])
 
+    is_flat = (around(z[:2, None] + offsets[0]) == losses[:2, None]).all(1).any()
     for _ in range(40 + 2 * dimension):
         with np.errstate(all="ignore"):
             sides = around(z[going, None, None] + offsets)
@@ -62,7 +64,7 @@ def descend(
     beyond = around(z[first] + np.array([[0.01], [0.1]]) * (z[first] - starts[first]))
     settled = (beyond >= losses[first] - 1e-3 * lam).all()
     error = losses[second] - losses[first] + _SETTLED * lam if settled else np.inf
-    return Minima(z[order], losses[order], _DIFFERENCE * root, float(error))
+    return Minima(z[order], losses[order], _DIFFERENCE * root, float(error), bool(is_flat))
 
 
 def _updated(inverses: Floats, steps: Floats, changes: Floats) -> Floats:

@@ -47,4 +47,24 @@ class Univariate:
         if self._classic:
             family = getattr(self.distribution, "dist", self.distribution)
             return isinstance(family, stats.rv_discrete)
-        return bool(self.log_mass(self.quantile(0.5)) > -np.inf)
+        # Not from the mass, which recurses without end on a truncated or folded distribution.
+        return any(
+            kind.__name__ == "DiscreteDistribution" for kind in type(self.distribution).mro()
+        )
+
+    def centred(self) -> tuple["Univariate", float]:
+        """Without its `loc`, and that. Near an end at 0, a density keeps all its digits."""
+        frozen = self.distribution
+        if not hasattr(frozen, "kwds"):
+            return self, 0.0
+        names = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+        parameters = dict(zip(names, frozen.args, strict=False)) | frozen.kwds
+        if not (loc := float(parameters.pop("loc", 0.0))):
+            return self, 0.0
+        return Univariate(frozen.dist(**parameters), "the distribution"), loc
+
+    def landmarks(self, count: int) -> Floats:
+        """Quantiles. Each part of a mixture gives its own, however little weight it has."""
+        parts = [self.distribution, *getattr(self.distribution, "components", ())]
+        steps = np.arange(1, count) / count
+        return np.concatenate([Univariate(own, "a component").quantile(steps) for own in parts])

@@ -57,13 +57,19 @@ class Explored(OfQ):
         if self.generator.pole < np.inf and self._findings.best_error == np.inf:
             raise NotExploredError(
                 f"the {self.generator.label} posterior rests on the best model, but the loss was "
-                "still improving where the search for it ended. If the loss is unbounded, there is "
+                "still improving where the search for it ended. If the loss has steps or the "
+                "prior is discrete, explore with a smaller lam. If the loss is unbounded, there is "
                 "no such posterior: bound it, or use a divergence without a pole, such as kl"
             )
         return super().points(lams, with_statistics)  # type: ignore[safe-super]
 
     def require_solved(self, points: Points) -> None:
         lam = self._findings.lam
+        if (points.lam == 0).any():
+            raise NotExploredError(
+                f"no λ down to {lam:g}, where the exploration stopped, takes P so far: choose a "
+                "target or a radius that is nearer to Q, or explore with a smaller lam"
+            )
         if (beyond := points.lam < _ROUNDING * lam).any():
             raise NotExploredError(
                 f"the answer is at λ = {points.lam[beyond][0]:.6g}, but the exploration stopped at "

@@ -4,6 +4,7 @@ from normtrace._data.stand_in import StandIn
 from normtrace._generators.generator import Generator
 from normtrace._prior.clipped_law import ClippedLaw
 from normtrace._prior.law_problem import GibbsLaw, PlainLaw
+from normtrace._prior.own_law import OwnLaw
 from normtrace._prior.rule import rule_of
 from normtrace._solve.problem import Problem
 
@@ -23,5 +24,6 @@ class Law(StandIn):
         rule = self._rule if sign > 0 else self._rule.mirrored()
         if generator.is_kl:
             return GibbsLaw(self, rule, generator)
-        has_kink = generator.clipped and rule.edges is not None
-        return (ClippedLaw if has_kink else PlainLaw)(self, rule, generator)
+        if rule.edges is None or (generator.compiled and not generator.clipped):
+            return PlainLaw(self, rule, generator)
+        return (ClippedLaw if generator.compiled else OwnLaw)(self, rule, generator)

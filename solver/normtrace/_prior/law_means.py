@@ -76,7 +76,7 @@ def _mean(
         inside = values_at(nodes)
         errors = panels.roughness(inside, values_at(edges)) * rows.sum(1)
         split = (errors > _TOLERANCE * size[:, None]).any(0)
-        if generator.clipped:
+        if generator.clipped or not generator.compiled:
             with np.errstate(all="ignore"):
                 rough = panels.roughness(np.exp(densities(nodes)), np.exp(densities(edges)))
                 split |= (

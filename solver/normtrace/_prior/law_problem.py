@@ -25,6 +25,7 @@ from normtrace._solve.rows import Rows
 from normtrace.errors import InvalidParameterError, NoSolutionError, PrecisionError
 
 _NEGLIGIBLE = 1e-11  # of a sum
+_FEWEST_FLOATS = 1e5  # between the least loss and the risk
 _IDLE = -50.0  # the log of a weight that counts for nothing among the large losses
 
 
@@ -52,15 +53,29 @@ class PlainLaw(OfQ, Rows):
             raise self._no_solution("at any λ")
         return super().points(lams)
 
+    def check(self) -> None:
+        """One sense may have a posterior where the other has none, so that waits for a question."""
+
+    def require_target(self, name: str) -> None:
+        if name == "effective_samples":
+            raise InvalidParameterError(
+                "a distribution has no samples to count: calibrate by ess_fraction instead"
+            )
+
     def solve(self, points: Points) -> int:
         raw_points = super().solve(points)
-        points.result.effective_samples = np.inf  # so that it is no target either
+        points.result.effective_samples = np.inf
         return raw_points
 
     def require_solved(self, points: Points) -> None:
         if self._least_lam and (points.lam <= self._least_lam).any():
             raise self._no_solution(f"at λ = {self._least_lam:.12g} or below")
         super().require_solved(points)
+        if (blurred := self._is_blurred(points)).any():
+            raise PrecisionError(
+                f"at λ = {points.lam[blurred][0]:g}, P is nearer to the best loss than float64 can "
+                "resolve there: use a larger λ, or shift the distribution so that this loss is 0"
+            )
         if not (held := self._holds(points)).all():
             raise self.failure(float(points.lam[held.argmin()]), None)
         points.result.effective_samples = np.inf
@@ -70,6 +85,12 @@ class PlainLaw(OfQ, Rows):
             points.result.admissible = False
 
     def failure(self, lam: float, row: Any) -> PrecisionError:
+        if not lam:
+            return PrecisionError(
+                f"no λ within the reach of float64 takes the {self.generator.label} posterior so "
+                f"far towards the distribution's best loss, {self.sign * self.rule.ends[0]:g}: "
+                "choose a target or a radius that is nearer to Q"
+            )
         return PrecisionError(
             f"at λ = {lam:g}, the {self.generator.label} solution rests on a tail of the "
             "distribution that is too far out for float64, or it does not exist: use a larger λ, "
@@ -86,9 +107,10 @@ class PlainLaw(OfQ, Rows):
 
     def _holds(self, points: Points) -> Flags:
         """Whether what lies beyond the nodes, at either end, counts for nothing."""
-        rule, count = self.rule, max(self.rule.nodes.shape[1], len(self.rule.nodes) // 20)
-        held = np.ones(len(points), np.bool_)
-        for side, outer in enumerate((slice(1, 1 + count), slice(-1 - count, -1))):
+        rule, held = self.rule, np.ones(len(points), np.bool_)
+        below = int((rule.nodes[:, 0] < rule.median).sum())
+        low, high = np.maximum(rule.nodes.shape[1], [below // 20, (len(rule.nodes) - below) // 20])
+        for side, outer in enumerate((slice(1, 1 + low), slice(-1 - high, -1))):
             if np.isinf(rule.ends[side]):
                 held &= self._largest_shares(points, outer) <= _NEGLIGIBLE
         if np.isinf(rule.ends[0]):
@@ -107,6 +129,13 @@ class PlainLaw(OfQ, Rows):
         # Only where the point mass is finitely far is a ball that holds it saturated.
         saturated = (points.lam == 0) & (self.generator.pole < np.inf)
         return held & (saturated | on_pole | (points.lam > 0) & ~(moved > _NEGLIGIBLE))  # type: ignore[no-any-return]
+
+    def _is_blurred(self, points: Points) -> Flags:
+        """Whether P is so near to the least loss that the floats there are too far apart for it."""
+        end = self.rule.ends[0]
+        heights = points.result.risk - end
+        is_near = (points.lam > 0) & (heights < _FEWEST_FLOATS * np.spacing(abs(end)))
+        return is_near & (self.rule.edges is not None)  # type: ignore[no-any-return]
 
     def _largest_shares(self, points: Points, part: slice) -> Floats:
         """Of these nodes: in the mass, in the risk or in the distance, whichever is largest."""
@@ -130,7 +159,7 @@ class PlainLaw(OfQ, Rows):
         )
         points = self.points(lams)
         self.solve(points)
-        answered = (points.status == SOLVED) & self._holds(points)
+        answered = (points.status == SOLVED) & self._holds(points) & ~self._is_blurred(points)
         self.require_solved(points[-1:])
         return float(lams[np.flatnonzero(~answered).max(initial=-1) + 1]), float(lams[-1])
 

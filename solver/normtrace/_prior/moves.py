@@ -54,6 +54,7 @@ class Mover:
         memory, moves, needed = _Memory(z, losses), 0, 0
         while not needed or moves < _PATIENCE * max(needed, _SLOW):
             moves += self._move(chain, 1 + moves // 4, moves)
+            self._objective.require_reach(z)
             if stage.level == -np.inf and memory.fall(losses) > _DRIFT:
                 raise PhaseTransition
             if memory.of_losses(losses) <= _LOSS_MEMORY:

@@ -12,6 +12,10 @@ from normtrace._runtime import checkpoints
 from normtrace.errors import InvalidLossesError, NotExploredError
 
 Loss = Callable[[Floats], ArrayLike]
+TOO_FAR = (
+    "the posterior runs further into a tail of the prior than float64 or SciPy's quantiles reach, "
+    "and it may not exist: bound the loss, widen the prior or use a larger lam"
+)
 
 
 class Objective:
@@ -24,10 +28,7 @@ class Objective:
     def __call__(self, z: Floats) -> Floats:
         models = self.transform(z)
         if not np.isfinite(models).all():
-            raise NotExploredError(
-                "the posterior runs so far into a tail of the prior that SciPy has no quantile "
-                "there, and it may not exist: bound the loss, widen the prior or use a larger lam"
-            )
+            raise NotExploredError(TOO_FAR)
         losses = self._evaluate(models)
         if not (valid := losses > -np.inf).all():
             first = int(valid.argmin())
@@ -37,6 +38,11 @@ class Objective:
                 f"or {self.sign * np.inf:+} for a model that is ruled out"
             )
         return losses
+
+    def require_reach(self, z: Floats) -> None:
+        """Of particles. A proposal may go further, since it will be rejected."""
+        if (np.abs(z) > self.transform.reach).any():
+            raise NotExploredError(TOO_FAR)
 
     def probe(self, z: Floats) -> Floats:
         """At models that may be too far out for the prior or the loss. Those get NaN."""

@@ -14,6 +14,8 @@ from normtrace.errors import InvalidParameterError
 
 class OfQ(Problem):
     source: StandIn
+    stands_in = True
+    _critical_lam: Any  # below which there is an atom
 
     @abstractmethod
     def errors(self, points: Points) -> Floats: ...
@@ -35,6 +37,20 @@ class OfQ(Problem):
     def require_exact_dual(self, lams: Floats, betas: Floats) -> None:
         self.require_answers(np.unique(lams))
         super().require_exact_dual(lams, betas)
+
+    def mean_conjugate(self, lams: Floats, betas: Floats) -> Floats:
+        return super().mean_conjugate(lams, self._off_the_atom(lams, betas))  # type: ignore[safe-super]
+
+    def _off_the_atom(self, lams: Floats, betas: Floats) -> Floats:
+        """Moves a β that is on the pole just inside it: Q has no mass where the atom's node is."""
+        if not self._critical_lam:
+            return betas
+        least, reach = (
+            self.points(lams).samples.least.reshape(lams.shape),
+            lams * self.generator.pole,
+        )
+        blur = 4 * np.spacing(np.abs(least) + np.abs(reach) + self.generator.scale * lams)
+        return np.where(np.abs(betas + least + reach) <= blur, blur - least - reach, betas)
 
     def equivalent_draws(self) -> float:
         raise InvalidParameterError(

@@ -31,6 +31,7 @@ def log_densities_at_pole(generator: Generator, lam: float, heights: Floats) -> 
 
 def log_mass_at_pole(rule: Rule, generator: Generator, lam: float) -> float:
     """Of a continuous law, without the atom. It is ∞ if the integral diverges."""
+    rule = rule.centred or rule
     assert rule.edges is not None
     floor = rule.ends[0]
     # Nearer than this, a loss's height has too few digits, so Q's density is taken for a power.
@@ -43,11 +44,13 @@ def log_mass_at_pole(rule: Rule, generator: Generator, lam: float) -> float:
         nodes = panels.nodes_of(cut := np.minimum(edges[kinked], threshold))
         heights[kinked] = nodes - floor
         logs[kinked] = rule.log_density(nodes) + panels.log_widths(cut)
-    probes = floor + (edges[0, 0] - floor) * np.array([1.0, 2.0])
-    (gap, wider), (log_q, further) = probes - floor, rule.log_density(probes)
-    rest = -np.inf
-    if log_q > -np.inf:
-        power = (further - log_q) / np.log(wider / gap)
+    probes = floor + (edges[0, 0] - floor) * np.array([1.0, 2.0, 4.0])
+    gaps, log_qs, rest = probes - floor, rule.log_density(probes), -np.inf
+    if (log_qs > -np.inf).all():
+        # Near the end, the slope of a smooth factor must not pass for a part of that power.
+        gap, count = gaps[0], 3 if gaps[0] < 1e-4 * rule.scale else 2
+        terms = np.column_stack([np.ones(3), np.log(gaps / gap), gaps / gap])
+        log_q, power = np.linalg.solve(terms[:count, :count], log_qs[:count])[:2]
         cuts = gap / 4.0 ** np.arange(40 * generator.compiled, -1, -1)
         spans = panels.between(cuts)
         heights = np.vstack([heights, nodes := panels.nodes_of(spans)])

@@ -22,6 +22,7 @@ _ROUGHNESS, _BULGE, _RISE = 1e-6, 2.0, 12.0  # of the log-density over a panel
 _CROWD = 1000  # panels that are still rough: in a tail, only noise keeps so many
 _MOST_PANELS, _MOST_HALVINGS, _MOST_ATOMS = 20_000, 120, 1 << 18
 _MASS_ERROR = 5e-11
+_COARSEST = 1e-9  # the spacing of floats, in scales
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,18 @@ class Rule:
     median: float
     scale: float
     sign: float = 1.0
+    centred: "Rule | None" = None  # the same before it was shifted, with all digits near its end
+
+    def shifted(self, law: Univariate, loc: float) -> "Rule":
+        return replace(
+            self,
+            law=law,
+            edges=None if self.edges is None else self.edges + loc,
+            nodes=self.nodes + loc,
+            ends=self.ends + loc,
+            median=self.median + loc,
+            centred=self,
+        )
 
     def mirrored(self) -> "Rule":
         return replace(
@@ -48,6 +61,7 @@ class Rule:
             log_rests=self.log_rests[::-1],
             median=-self.median,
             sign=-self.sign,
+            centred=self.centred and self.centred.mirrored(),
         )
 
     def trimmed(self, kept: Flags) -> "Rule":
@@ -83,6 +97,17 @@ def rule_of(distribution: object) -> Rule:
             "the distribution must be that of one loss, so its parameters must be numbers: "
             "for a prior on several parameters, use nt.explore"
         )
+    centred, loc = law.centred()
+    rule = _checked_rule(centred)
+    if rule.edges is not None and np.spacing(abs(loc)) > _COARSEST * rule.scale:
+        raise PrecisionError(
+            f"the distribution is too narrow for float64 to resolve at {loc:g}: leave out its loc, "
+            "which only shifts N and the risk"
+        )
+    return rule.shifted(law, loc) if loc else rule
+
+
+def _checked_rule(law: Univariate) -> Rule:
     ends = np.array(law.distribution.support(), np.float64)
     low, median, high = law.quantile([0.25, 0.5, 0.75]).tolist()
     for cuts in (32, 2048):  # a narrow peak can hide between nodes, but not from all quantiles
@@ -127,7 +152,7 @@ def _continuous(law: Univariate, ends: Floats, median: float, scale: float, cuts
     margins = np.maximum(
         _ROUNDED * np.abs(ends), _NEAREST * min(scale, np.abs(ends - median).min())
     )
-    ladders = [law.quantile(np.arange(1, cuts) / cuts)]
+    ladders = [landmarks := law.landmarks(cuts)]
     for end, margin, inward in zip(ends, margins, (1, -1), strict=True):
         if np.isinf(end):
             ladders.append(median - inward * _ladder(scale, scale * _FARTHEST))
@@ -135,7 +160,7 @@ def _continuous(law: Univariate, ends: Floats, median: float, scale: float, cuts
             ladders.append(end + inward * _ladder(margin, max(margin, abs(median - end))))
     inner = np.where(np.isinf(ends), ends, np.nan_to_num(ends) + np.nan_to_num(margins) * [1, -1])
     first = panels.between(np.unique(np.concatenate(ladders).clip(*inner)))
-    edges, logs = _resolve(law, first, median, scale)
+    edges, logs = _resolve(law, first, landmarks, median, scale)
 
     rests, ends = np.array([log_sum(logs[0]), log_sum(logs[-1])]), ends.copy()
     caps = []
@@ -162,7 +187,9 @@ def _ladder(start: float, stop: float) -> Floats:
     return start * 4.0 ** np.arange(int(np.log(stop / start) / np.log(4)) + 1)
 
 
-def _resolve(law: Univariate, edges: Floats, centre: float, scale: float) -> tuple[Floats, Floats]:
+def _resolve(
+    law: Univariate, edges: Floats, landmarks: Floats, centre: float, scale: float
+) -> tuple[Floats, Floats]:
     """Halves the panels as needed. Returns those that have mass, and their nodes' log-weights."""
     done, limits = [], [-np.inf, np.inf]
     for halving in range(_MOST_HALVINGS + 1):
@@ -184,7 +211,8 @@ def _resolve(law: Univariate, edges: Floats, centre: float, scale: float) -> tup
         split = np.where(far, bulging & (values > -np.inf).all(1), ~smooth | steep | bulging)
         split &= wanted & ~is_noise & panels.can_halve(edges)
         split &= halving < _MOST_HALVINGS and len(edges) < _MOST_PANELS
-        broken = edges[wanted & ~split & ~smooth & (far | is_noise), 0]
+        is_tail = (edges[:, 0] < landmarks.min()) | (edges[:, 1] > landmarks.max())  # or a valley
+        broken = edges[wanted & ~split & ~smooth & (far & is_tail | is_noise), 0]
         limits[0] = broken[broken < centre].max(initial=limits[0])
         limits[1] = broken[broken > centre].min(initial=limits[1])
         kept = wanted & ~split & (inside > -np.inf).any(1)

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.optimize import brentq
 
 from normtrace._arrays import Floats
+from normtrace._prior.objective import TOO_FAR
+from normtrace.errors import NotExploredError
 
 _SHARPNESS = 10.0  # the width of a level set's edge is the depth of its losses over this
 _OVERLAP = 0.7  # the effective share of one stage's particles that the next stage keeps
@@ -37,6 +39,8 @@ class Stage:
         least = float(losses.min())
         if self._surplus(losses, last := Stage(coldest, origin=least)) >= 0:
             return last
+        if coldest <= self.coldness:
+            raise NotExploredError(TOO_FAR)
         return self._furthest(
             losses,
             lambda log_gain: Stage(self.coldness + math.exp(log_gain), origin=least),
@@ -72,4 +76,7 @@ class Stage:
     def _furthest(
         self, losses: Floats, path: Callable[[float], "Stage"], low: float, high: float
     ) -> "Stage":
+        # Losses that run away leave no step that is short enough, or none that float64 can take.
+        if not self._surplus(losses, path(low)) * self._surplus(losses, path(high)) <= 0:
+            raise NotExploredError(TOO_FAR)
         return path(brentq(lambda t: self._surplus(losses, path(t)), low, high, xtol=1e-4))

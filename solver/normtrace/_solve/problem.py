@@ -35,6 +35,7 @@ class Problem(ABC):
     labels: Labels
     shape: tuple[int, ...] = ()  # of the batch, if rows are problems
     axis: int = -1  # where the caller has the samples
+    stands_in = False  # whether the samples only stand in for Q, whose limits are not theirs
 
     @abstractmethod
     def points(self, lams: Floats, with_statistics: bool = True) -> Points:
@@ -135,6 +136,10 @@ class Problem(ABC):
 
     def require_answers(self, lams: Floats) -> None:
         """Raises now if these λ are out of reach. Samples answer at every λ, but Q may not."""
+        return
+
+    def require_target(self, name: str) -> None:
+        """Raises if that field cannot be a target."""
         return
 
     def set_limits(self, points: Points, goals: Targets, field: int) -> None:

@@ -42,6 +42,8 @@ def meet(
             missed &= points.status != SOLVED
         lost = int(missed.argmax()) if np.count_nonzero(missed) else -1
     if lost >= 0:
+        if problem.stands_in and not nearest:  # This raises unless Q has the same limit.
+            meet(problem, name, wanted.ravel()[lost : lost + 1], nearest=True)
         point = points.one(lost)
         wrong_side = name == "risk" and 0 < goals.value[lost] <= point.samples.spread
         other_sense = ("max" if problem.sign > 0 else "min") if wrong_side else None
