@@ -135,6 +135,7 @@ def test_the_digits_depend_on_nothing_but_lambda(generator, size):
 
     first, second, shared = (nt.trace(LOSSES[:size], generator) for _ in range(3))
     lams = first.grid(40)
+    first(lams)  # solved, as a first question of this size is
     together = digits(first.at(lams))
     for index in np.random.default_rng(0).permutation(40):
         assert second(lams[index]) == together[0, index]
@@ -143,6 +144,17 @@ def test_the_digits_depend_on_nothing_but_lambda(generator, size):
         parts = list(pool.map(shared.at, lams.reshape(8, 5)))
     assert_array_equal(np.hstack([digits(part) for part in parts]), together)
     assert shared.export() == second.export()
+
+
+@pytest.mark.parametrize("generator", SMOOTH, ids=str)
+def test_a_first_grid_is_solved_and_the_second_is_read(generator):
+    curve = nt.trace(LOSSES, generator)
+    lams = curve.grid(256)
+    solved, read, expected = curve.at(lams), curve.at(lams), direct(LOSSES, generator, lams)
+    assert solved.diagnostics.pieces == 0 < read.diagnostics.pieces
+    assert_matches(solved, expected, LOSSES.min())
+    assert_matches(read, expected, LOSSES.min())
+    assert_array_equal(nt.trace(LOSSES, generator)(lams), solved.normalization)
 
 
 def test_extra_memory_is_bounded():

@@ -15,6 +15,7 @@ LOSSES, WEIGHTS = RNG.lognormal(size=3000), RNG.lognormal(size=3000)
 
 
 def anywhere(curve, count=200):
+    curve(curve.span[1])  # or these λ would be its first question, which is solved
     return np.exp(np.random.default_rng(1).uniform(*np.log(curve.span), count))
 
 

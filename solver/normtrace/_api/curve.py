@@ -19,6 +19,7 @@ from normtrace._generators import builtin
 from normtrace._generators.builtin import DivergenceLike
 from normtrace._generators.generator import Generator
 from normtrace._kernels import results, root
+from normtrace._kernels.constants import PANEL
 from normtrace._kernels.state import PENDING, SOLVED, Points
 from normtrace._runtime.lazy import lazy
 from normtrace._solve import anchor, interpolant, ode, piecewise
@@ -29,6 +30,8 @@ from normtrace._solve.span import TYPICAL_POINTS
 from normtrace.errors import InvalidParameterError
 
 _totals = threading.Lock()
+# So many λ reach most pieces, and yet are fewer than the points that fitting those would solve.
+_CHEAPER_TO_SOLVE = range(PANEL + 1, 20 * PANEL)
 
 
 def trace(
@@ -89,7 +92,8 @@ class Curve:
     when a λ first falls in it, and is checked against the ODE. Where a piece cannot be verified,
     and for a clipped generator, each λ is solved, starting from the ODE's prediction.
 
-    Threads can share a curve, and a λ gets the same digits whatever was asked before.
+    Threads can share a curve. If its first question is for a few hundred λ, those are solved, which
+    costs less than fitting. In every other call, a λ gets the same digits whatever came before.
 
     Attributes:
         span: The least and the greatest λ.
@@ -114,6 +118,7 @@ class Curve:
         self._smooth = has_length and not problem.generator.clipped
         template = problem.points(np.array(span[1:]))
         self._pieces = Pieces(problem, self._path, template, self._smooth)
+        self._is_new = True
         self._largest_correction, self._raw_points = 0.0, 0  # of the λ that were solved
 
     @property
@@ -134,7 +139,7 @@ class Curve:
     @property
     def diagnostics(self) -> Diagnostics:
         """Of the whole curve, with the λ solved so far. It fits any pieces that are still to do."""
-        reports = self._pieces.complete().reports
+        reports, self._is_new = self._pieces.complete().reports, False
         return self._diagnose(reports, self._largest_correction, self._raw_points)
 
     @property
@@ -163,7 +168,7 @@ class Curve:
         return np.geomspace(*self.span, checks.as_count(num, "num", 1))
 
     def __call__(self, lam: ArrayLike) -> Any:
-        """N alone, which is quicker than `at(lam).normalization` and has the same digits.
+        """N alone, which is quicker than `at(lam).normalization`.
 
         Args:
             lam: A number or an array, inside the span.
@@ -238,7 +243,7 @@ class Curve:
         """
         if self.span[0] == self.span[1]:
             raise InvalidParameterError("a single λ makes no function to export: widen the span")
-        breaks = self._pieces.complete().function.breaks
+        breaks, self._is_new = self._pieces.complete().function.breaks, False
         return export.export(self._problem, lambda lams: self._read(lams)[0], breaks, tolerance)
 
     def plot(self, **options: Any) -> Any:
@@ -260,8 +265,15 @@ class Curve:
     def _require_inside(self, lams: Floats) -> None:
         piecewise.require_inside(lams, self.span, "trace a wider span, or use solve")
 
+    def _may_be_asked_only_once(self, lams: Floats) -> bool:
+        """Many curves are traced for one grid of λ, and fitting pays only with a second call."""
+        is_first, self._is_new = self._is_new, False
+        return is_first and lams.size in _CHEAPER_TO_SOLVE
+
     def _fit_or_solve(self, lams: Floats) -> Floats:
         """N where no polynomial is at hand."""
+        if self._may_be_asked_only_once(lams):
+            return self._solve(lams)[0].result.normalization
         (values,), missing = self._pieces.covering(lams)[0].function.evaluate(lams)
         if missing:
             lost = ~np.isfinite(values)
@@ -279,6 +291,9 @@ class Curve:
 
     def _read(self, lams: Floats) -> tuple[Points, Diagnostics]:
         """From the polynomials, and by solving where there is none."""
+        if self._may_be_asked_only_once(lams):
+            points, correction, raw_points = self._solve(lams)
+            return points, self._diagnose(Reports.zeros(0), correction, raw_points)
         (function, reports), numbers = self._pieces.covering(lams)
         used = reports.take(np.flatnonzero(np.bincount(numbers)))
         if not (used.status == VERIFIED).any():
