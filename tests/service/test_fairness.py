@@ -169,6 +169,7 @@ def test_headers_that_never_end(server):
 def test_a_caller_who_does_not_read_its_reply_is_dropped(server, costly):
     question = {"dataset": costly["curve"](0)["dataset"], "divergence": "kl", "lam": 1}
     with begin(server, "posterior", question):
-        wait_until(lambda: server.metric("normtrace_transit_bytes"))
+        # The question's own body is in transit before that.
+        wait_until(lambda: server.metric("normtrace_transit_bytes") > 10**6)
         refusal(server.send(bytes(100_000)), 503, "overloaded")
         wait_until(lambda: not server.metric("normtrace_transit_bytes"), 10)

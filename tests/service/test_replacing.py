@@ -1,5 +1,6 @@
 """Replacing a name, interrupted or overtaken at the points that a real race seldom hits."""
 
+import json
 import time
 
 import numpy as np
@@ -148,7 +149,7 @@ def test_a_curve_is_not_shared_with_one_that_has_older_values(one, monkeypatch):
     answers = []
 
     def ask():
-        answers.extend(curve.trace_curve(request, one.context())["expected"])
+        answers.extend(json.loads(curve.trace_curve(request, one.context()))["expected"])
 
     one.put("values", 1)
     before_first(monkeypatch, curve, "covering_curve", lambda: (one.put("values", 2), ask()))

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normtrace._data.axes import COLUMN, TAIL, WINDOW_END, Axes
+from normtrace._data.axes import COLUMN, TAIL, WINDOW_END, Axes, require_time_order
 from normtrace._data.labels import Labels, align, labels_of
 from normtrace._data.table import Table
-from normtrace._data.windows import require_time_order
 from normtrace._reweight.targets import MetTarget, Target, as_arguments, gather
 from normtrace.errors import ConflictingTargetsError, InvalidParameterError, InvalidWeightsError
 from normtrace_service.bodies import Body, Floats

@@ -56,6 +56,10 @@ def about_samples(
         if kept is not None:
             return kept
 
+        # By what the name stands for now: a request under way may have older values.
+        name = getattr(request, "values_dataset", None)
+        values = name and context.dataset(name).key
+
         def compute() -> tuple[Answer, Answer]:
             """The reply for this request, and the one for whoever asks the same."""
             body = answer(request, samples, context) | source
@@ -63,10 +67,11 @@ def about_samples(
             encoded = encode(later)
             if isinstance(encoded, Stream):
                 return body, later
-            dataset.keep_reply(key, encoded)
+            if values is None:  # Or it would outlive their delete.
+                dataset.keep_reply(key, encoded)
             return encoded if later is body else body, encoded
 
-        (first, again), shared = share((dataset.key, key), compute)
+        (first, again), shared = share((dataset.key, key, values), compute)
         return again if shared else first
 
     return find_or_compute
@@ -84,8 +89,7 @@ def recall(request: object, datasets: Datasets) -> bytes | None:
 
 
 def _key(request: Data) -> str | None:
-    """What was asked of the dataset. None if the reply also rests on other samples."""
-    other_arrays = request.given(*request.array_fields() - _DATA_FIELDS)
-    if other_arrays or getattr(request, "values_dataset", None):
+    """What was asked of the dataset. None if the request brings other arrays."""
+    if request.given(*request.array_fields() - _DATA_FIELDS):
         return None
     return type(request).__name__ + request.model_dump_json(exclude=_DATA_FIELDS)

@@ -11,6 +11,7 @@ from normtrace._data.labels import Labels, labels_of
 from normtrace.errors import InvalidLossesError
 
 TAIL, WINDOW_END, COLUMN = "tail", "window_end", "column"
+_TIMES = ("datetime64", "datetime", "date", "period")  # as pandas names kinds of index
 
 
 def sample_axis(losses: object, axis: int | None) -> int | None:
@@ -26,6 +27,15 @@ def require_numeric_columns(losses: Any) -> None:
                 f"column {name!r} holds {dtype}, not losses: drop it, or make it the rows' labels "
                 "with set_index"
             )
+
+
+def require_time_order(rows: Any) -> None:
+    """Or a window would hold days that are later than its label."""
+    if rows.inferred_type in _TIMES and not rows.is_monotonic_increasing:
+        raise InvalidLossesError(
+            "windows need the rows in order from the oldest to the newest: use .sort_index(), "
+            "or .reset_index(drop=True) to keep this order"
+        )
 
 
 @dataclass(frozen=True)

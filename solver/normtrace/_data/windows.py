@@ -5,14 +5,12 @@ from typing import Any
 import numpy as np
 
 from normtrace._data import checks
-from normtrace._data.axes import Axes, require_numeric_columns, sample_axis
+from normtrace._data.axes import Axes, require_numeric_columns, require_time_order, sample_axis
 from normtrace._data.batch import Batch
 from normtrace._data.inputs import Inputs, accept, is_dask
 from normtrace._data.labels import labels_of
 from normtrace._data.losses import Losses
 from normtrace.errors import InvalidLossesError, InvalidParameterError, InvalidWeightsError
-
-_TIMES = ("datetime64", "datetime", "date", "period")  # as pandas names kinds of index
 
 
 def accept_in_memory(
@@ -80,15 +78,6 @@ def make_windows(inputs: Inputs, axis: int | None, window: Any, step: Any) -> tu
     return Batch(
         values, weights, starts.shape, series.axis, labels, true_logs, starts, series
     ), axes
-
-
-def require_time_order(rows: Any) -> None:
-    """Or a window would hold days that are later than its label."""
-    if rows.inferred_type in _TIMES and not rows.is_monotonic_increasing:
-        raise InvalidLossesError(
-            "windows need the rows in order from the oldest to the newest: use .sort_index(), "
-            "or .reset_index(drop=True) to keep this order"
-        )
 
 
 def require_no_step(step: Any) -> None:
