@@ -149,7 +149,8 @@ def test_a_curve_is_not_shared_with_one_that_has_older_values(one, monkeypatch):
     answers = []
 
     def ask():
-        answers.extend(json.loads(curve.trace_curve(request, one.context()))["expected"])
+        reply = curve.trace_curve(request, one.context())
+        answers.extend((json.loads(reply) if isinstance(reply, bytes) else reply)["expected"])
 
     one.put("values", 1)
     before_first(monkeypatch, curve, "covering_curve", lambda: (one.put("values", 2), ask()))
