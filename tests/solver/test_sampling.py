@@ -125,6 +125,14 @@ def test_the_standard_error_is_withheld_where_an_undrawn_loss_would_dominate(gen
     assert np.isnan(errors[-1]).mean() < 0.2
 
 
+def test_a_withheld_standard_error_says_why():
+    calm = np.random.default_rng(11).exponential(size=2000)
+    few, given = nt.solve(calm, "kl", [1e-4, 1.0]).why_withheld
+    assert "too few samples" in few
+    assert given is None
+    assert "one more draw" in nt.solve(np.append(calm, -5), "kl", 2.0).why_withheld
+
+
 def test_a_sketch_withholds_the_standard_error_where_the_samples_do():
     losses, lams = np.random.default_rng(10).standard_t(4, 30_000), np.geomspace(1, 100, 200)
     raw, sketched = (nt.solve(losses, "kl", lams, axis=axis).standard_error for axis in (0, None))

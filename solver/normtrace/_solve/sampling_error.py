@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _RANK = 20.5  # between two whole ranks, so that rounding cannot choose
 TOO_FEW = "too few samples carry the posterior: use a larger λ, or more samples"
 HEAVY_TAIL = "one more draw from the tail could outweigh the rest: use a larger λ"
+_REASONS = np.array([None, HEAVY_TAIL, TOO_FEW], object)
 
 
 def standard_errors(problem: Problem, points: Points) -> tuple[Floats, list[str | None]]:
@@ -30,8 +31,7 @@ def standard_errors(problem: Problem, points: Points) -> tuple[Floats, list[str 
     too_few = np.isnan(errors)
     if len(given := np.flatnonzero(~too_few)):
         errors[given[~_is_calm(problem, points.take(given))]] = np.nan
-    reasons = np.where(too_few, TOO_FEW, np.where(np.isnan(errors), HEAVY_TAIL, np.array(None)))
-    return errors, reasons.tolist()
+    return errors, _REASONS[np.isnan(errors).astype(int) + too_few].tolist()
 
 
 def _is_calm(problem: Problem, points: Points) -> Flags:
