@@ -135,7 +135,7 @@ def test_the_digits_depend_on_nothing_but_lambda(generator, size):
 
     first, second, shared = (nt.trace(LOSSES[:size], generator) for _ in range(3))
     lams = first.grid(40)
-    first(lams)  # solved, as a first question of this size is
+    first(lams[0])  # or the grid would be its first question, which is solved
     together = digits(first.at(lams))
     for index in np.random.default_rng(0).permutation(40):
         assert second(lams[index]) == together[0, index]
@@ -147,14 +147,14 @@ def test_the_digits_depend_on_nothing_but_lambda(generator, size):
 
 
 @pytest.mark.parametrize("generator", SMOOTH, ids=str)
-def test_a_first_grid_is_solved_and_the_second_is_read(generator):
+def test_a_first_grid_is_solved_and_any_other_is_read(generator):
     curve = nt.trace(LOSSES, generator)
     lams = curve.grid(256)
-    solved, read, expected = curve.at(lams), curve.at(lams), direct(LOSSES, generator, lams)
+    solved, read, expected = curve.at(lams), curve.at(lams[::-1]), direct(LOSSES, generator, lams)
     assert solved.diagnostics.pieces == 0 < read.diagnostics.pieces
     assert_matches(solved, expected, LOSSES.min())
-    assert_matches(read, expected, LOSSES.min())
-    assert_array_equal(nt.trace(LOSSES, generator)(lams), solved.normalization)
+    assert_matches(read[::-1], expected, LOSSES.min())
+    assert_array_equal(curve(lams), solved.normalization)
 
 
 def test_extra_memory_is_bounded():

@@ -32,6 +32,7 @@ from normtrace.errors import InvalidParameterError
 _totals = threading.Lock()
 # So many λ reach most pieces, and yet are fewer than the points that fitting those would solve.
 _CHEAPER_TO_SOLVE = range(PANEL + 1, 20 * PANEL)
+_NO_GRID = np.empty(0)
 
 
 def trace(
@@ -118,7 +119,7 @@ class Curve:
         self._smooth = has_length and not problem.generator.clipped
         template = problem.points(np.array(span[1:]))
         self._pieces = Pieces(problem, self._path, template, self._smooth)
-        self._is_new = True
+        self._first_grid: Floats | None = None
         self._largest_correction, self._raw_points = 0.0, 0  # of the λ that were solved
 
     @property
@@ -139,7 +140,7 @@ class Curve:
     @property
     def diagnostics(self) -> Diagnostics:
         """Of the whole curve, with the λ solved so far. It fits any pieces that are still to do."""
-        reports, self._is_new = self._pieces.complete().reports, False
+        reports = self._pieces.complete().reports
         return self._diagnose(reports, self._largest_correction, self._raw_points)
 
     @property
@@ -168,7 +169,7 @@ class Curve:
         return np.geomspace(*self.span, checks.as_count(num, "num", 1))
 
     def __call__(self, lam: ArrayLike) -> Any:
-        """N alone, which is quicker than `at(lam).normalization`.
+        """N alone, which is quicker than `at(lam).normalization` and has the same digits.
 
         Args:
             lam: A number or an array, inside the span.
@@ -185,6 +186,8 @@ class Curve:
             -1.7496
         """
         lams = checks.as_lambdas(lam)
+        if self._is_first_grid(lams):
+            return self.at(lams).normalization
         table, missing = self._pieces.table.function.evaluate(lams)
         values = table[0]
         if missing:
@@ -214,7 +217,13 @@ class Curve:
         """
         lams = checks.as_lambdas(lam)
         self._require_inside(lams)
-        points, diagnostics = (self._read if correct and lams.size else self._predict)(lams.ravel())
+        if not (correct and lams.size):
+            points, diagnostics = self._predict(lams.ravel())
+        elif self._is_first_grid(lams):
+            points, correction, raw_points = self._solve(lams.ravel())
+            diagnostics = self._diagnose(Reports.zeros(0), correction, raw_points)
+        else:
+            points, diagnostics = self._read(lams.ravel())
         return Solution(self._problem, points, lams.shape, diagnostics)
 
     def export(self, tolerance: float | None = None) -> dict[str, Any]:
@@ -243,7 +252,7 @@ class Curve:
         """
         if self.span[0] == self.span[1]:
             raise InvalidParameterError("a single λ makes no function to export: widen the span")
-        breaks, self._is_new = self._pieces.complete().function.breaks, False
+        breaks = self._pieces.complete().function.breaks
         return export.export(self._problem, lambda lams: self._read(lams)[0], breaks, tolerance)
 
     def plot(self, **options: Any) -> Any:
@@ -265,15 +274,19 @@ class Curve:
     def _require_inside(self, lams: Floats) -> None:
         piecewise.require_inside(lams, self.span, "trace a wider span, or use solve")
 
-    def _may_be_asked_only_once(self, lams: Floats) -> bool:
-        """Many curves are traced for one grid of λ, and fitting pays only with a second call."""
-        is_first, self._is_new = self._is_new, False
-        return is_first and lams.size in _CHEAPER_TO_SOLVE
+    def _is_first_grid(self, lams: Floats) -> bool:
+        """Many curves are traced for one grid of λ, which costs less to solve than to fit.
+
+        If that grid comes again, it is solved again, so that one question has one answer.
+        """
+        if self._first_grid is None:
+            self._first_grid = lams.ravel().copy() if lams.size in _CHEAPER_TO_SOLVE else _NO_GRID
+        return lams.size == len(self._first_grid) > 0 and np.array_equal(
+            lams.flat, self._first_grid
+        )
 
     def _fit_or_solve(self, lams: Floats) -> Floats:
         """N where no polynomial is at hand."""
-        if self._may_be_asked_only_once(lams):
-            return self._solve(lams)[0].result.normalization
         (values,), missing = self._pieces.covering(lams)[0].function.evaluate(lams)
         if missing:
             lost = ~np.isfinite(values)
@@ -291,9 +304,6 @@ class Curve:
 
     def _read(self, lams: Floats) -> tuple[Points, Diagnostics]:
         """From the polynomials, and by solving where there is none."""
-        if self._may_be_asked_only_once(lams):
-            points, correction, raw_points = self._solve(lams)
-            return points, self._diagnose(Reports.zeros(0), correction, raw_points)
         (function, reports), numbers = self._pieces.covering(lams)
         used = reports.take(np.flatnonzero(np.bincount(numbers)))
         if not (used.status == VERIFIED).any():
