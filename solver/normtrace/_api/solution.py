@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +18,7 @@ from normtrace._data.labels import align
 from normtrace._generators.generator import Generator
 from normtrace._kernels.integrals import DENSITY, LOG_DENSITY
 from normtrace._kernels.state import Point, Points
+from normtrace._runtime.lazy import lazy
 from normtrace._solve.problem import Problem
 from normtrace.errors import InvalidLossesError, InvalidParameterError, PastPoleError
 
@@ -138,7 +139,7 @@ class Solution:
         """Where `standard_error` is NaN, a sentence that says why; elsewhere None."""
         return self._own(np.array(self._standard_errors[1], object))
 
-    @cached_property
+    @lazy
     def _standard_errors(self) -> tuple[Floats, list[str | None]]:
         return self._problem.standard_errors(self._points)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from normtrace._data import checks
 from normtrace.errors import InvalidWeightsError
 
 RANGE = 1e100  # of the largest weight, either way, so that sums and squares stay finite
@@ -17,8 +18,7 @@ MAX_LOG_DENSITY = 600.0  # divided by the highest power of p that is summed
 
 def require_logs(logs: Any) -> None:
     if not (valid := logs < np.inf).all():
-        index = np.unravel_index(int(valid.argmin()), logs.shape)
-        where = int(index[0]) if len(index) == 1 else tuple(map(int, index))
+        where = checks.place(int(valid.argmin()), logs.shape)
         raise InvalidWeightsError(
             f"the log-weight at index {where} is NaN or +inf: use -inf to leave a sample out"
         )

@@ -4,7 +4,6 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from normtrace._runtime.checkpoints import pause
+from normtrace._runtime.lazy import lazy
 from normtrace.readers.columnar import TypedTable, checked, flatten, is_text
 from normtrace.readers.errors import ReadError, check_size, quote, reporting_damage
 from normtrace.readers.options import ReadOptions
@@ -58,7 +58,7 @@ class ParquetTable(TypedTable):
         with unchanged(self._source, self.stamp):
             return super().cells(column)
 
-    @cached_property
+    @lazy
     def _encoded(self) -> pq.ParquetFile:
         """The same file, which gives its text as indices into dictionaries."""
         texts = [field.name for field in self._fields if is_text(field.type)]
